@@ -1,0 +1,10 @@
+//! Forensics for AI agents: what an agent saw, where its action came from, and whether the record
+//! was altered since.
+
+pub mod error;
+pub mod fingerprint;
+pub mod format;
+pub mod import;
+pub mod json;
+pub mod redact;
+pub mod time;
