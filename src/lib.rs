@@ -2,9 +2,12 @@
 //! was altered since.
 
 pub mod error;
+pub mod evidence;
 pub mod fingerprint;
 pub mod format;
 pub mod import;
+pub mod index;
 pub mod json;
 pub mod redact;
 pub mod time;
+pub mod verify;

@@ -93,6 +93,12 @@ impl Frontier {
     }
 }
 
+impl Subtrees for Frontier {
+    fn hash(&self, subtree: Subtree) -> Option<Hash> {
+        self.subtrees().find(|(held, _)| *held == subtree).map(|(_, hash)| hash)
+    }
+}
+
 fn complete_root(leaves: &[Hash]) -> Hash {
     const WORTH_A_THREAD: usize = 4096;
     if let [leaf] = leaves {

@@ -1,0 +1,254 @@
+//! What investigation reads: records and content that have been checked.
+//!
+//! There are two ways in. [`Evidence::find`] looks records up in the index and proves each under its
+//! checkpoint; [`Evidence::scan`] checks and visits them all. Both also say whether any may be missing.
+
+mod content;
+mod indexed;
+mod reader;
+mod shelf;
+
+use std::ops::{ControlFlow, Deref};
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+pub use self::content::Content;
+use self::shelf::Shelf;
+use crate::error::Result;
+use crate::format::checkpoint::{Checkpoint, RecordProof};
+use crate::format::merkle::ConsistencyProof;
+use crate::format::record::{ContentRef, Record};
+use crate::index::facts::RunSummaries;
+pub use crate::index::facts::RunSummary;
+use crate::index::keys::Query;
+pub use crate::index::keys::{Field, INDEXED_PREFIX, Lookup};
+use crate::verify::finding::{Finding, Verdict};
+use crate::verify::store::Store;
+
+/// From best to worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Integrity {
+    #[default]
+    Sealed,
+    Unproven,
+    Altered,
+}
+
+impl From<Verdict> for Integrity {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Intact => Self::Sealed,
+            Verdict::Unproven => Self::Unproven,
+            Verdict::Tampered => Self::Altered,
+        }
+    }
+}
+
+/// Where a record lies. Within one store, places sort in the order of recording.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    /// The store's position among those that were opened.
+    pub store: usize,
+    segment: usize,
+    seq: u64,
+}
+
+impl Place {
+    /// The position of the record's segment among its store's.
+    pub fn segment(self) -> usize {
+        self.segment
+    }
+}
+
+/// A record and the result of checking it. Only this module can make one.
+#[derive(Clone, Debug)]
+pub struct Checked {
+    record: Record,
+    integrity: Integrity,
+    place: Place,
+}
+
+impl Checked {
+    pub fn integrity(&self) -> Integrity {
+        self.integrity
+    }
+
+    pub fn place(&self) -> Place {
+        self.place
+    }
+}
+
+impl Deref for Checked {
+    type Target = Record;
+
+    fn deref(&self) -> &Record {
+        &self.record
+    }
+}
+
+/// How far an answer can be relied on: that what it shows is proved, and that nothing is left out.
+#[derive(Clone, Debug, Default)]
+pub struct Coverage {
+    pub integrity: Integrity,
+    /// Why it is not sealed, and damage that was acknowledged.
+    pub findings: Vec<Finding>,
+}
+
+impl Coverage {
+    pub fn merge(&mut self, other: Coverage) {
+        self.integrity = self.integrity.max(other.integrity);
+        let known = self.findings.len().min(64);
+        for finding in other.findings {
+            // Several look-ups meet the same few faults; a long list is not worth comparing.
+            if !self.findings[..known].contains(&finding) {
+                self.findings.push(finding);
+            }
+        }
+    }
+}
+
+impl FromIterator<Finding> for Coverage {
+    fn from_iter<I: IntoIterator<Item = Finding>>(findings: I) -> Self {
+        let findings = Vec::from_iter(findings);
+        Self { integrity: crate::verify::finding::verdict_of(&findings).into(), findings }
+    }
+}
+
+#[derive(Default)]
+pub struct Found {
+    /// By [`Place`]. Exact repeats are all there.
+    pub records: Vec<Checked>,
+    pub coverage: Coverage,
+}
+
+/// One or more stores, as they stood when they were opened.
+pub struct Evidence {
+    shelves: Vec<Shelf>,
+}
+
+impl Evidence {
+    pub fn new(stores: Vec<Store>) -> Result<Self> {
+        let shelves =
+            stores.into_par_iter().enumerate().map(|(position, store)| Shelf::new(position, store));
+        Ok(Self { shelves: shelves.collect::<Result<_>>()? })
+    }
+
+    /// The records that match any of the look-ups. One call with many is much cheaper than many calls.
+    pub fn find(&self, lookups: &[Lookup]) -> Result<Found> {
+        let query = Query::new(lookups);
+        let mut found = Found::default();
+        if lookups
+            .iter()
+            .any(|lookup| matches!(lookup, Lookup::Prefix(_, text) if text.len() < INDEXED_PREFIX))
+        {
+            let select = |record: Checked| query.matches(&record.fields).then_some(record);
+            let needle = |lookup: &Lookup| match *lookup {
+                Lookup::Exact(_, text)
+                | Lookup::Prefix(_, text)
+                | Lookup::IdInRun { id: text, .. } => as_stored(text),
+            };
+            let finders: Vec<_> = lookups
+                .iter()
+                .map(|l| memchr::memmem::Finder::new(&needle(l)).into_owned())
+                .collect();
+            let worth_parsing =
+                |line: &[u8]| finders.iter().any(|finder| finder.find(line).is_some());
+            found.coverage = self.scan(worth_parsing, select, |record| {
+                found.records.push(record);
+                Ok(ControlFlow::Continue(()))
+            })?;
+            return Ok(found);
+        }
+        for shelf in &self.shelves {
+            found.coverage.merge(shelf.coverage.clone());
+            for part in shelf
+                .readers
+                .par_iter()
+                .map(|reader| reader.find(&query))
+                .collect::<Result<Vec<_>>>()?
+            {
+                found.records.extend(part.records);
+                found.coverage.merge(part.coverage);
+            }
+        }
+        Ok(found)
+    }
+
+    /// Checks every record, and maps on all cores those whose stored line is `worth_parsing`.
+    /// `sink` receives the results by [`Place`], in memory that does not grow with the store.
+    pub fn scan<T: Send>(
+        &self,
+        worth_parsing: impl Fn(&[u8]) -> bool + Sync,
+        map: impl Fn(Checked) -> Option<T> + Sync,
+        mut sink: impl FnMut(T) -> Result<ControlFlow<()>>,
+    ) -> Result<Coverage> {
+        let (mut coverage, mut flow) = (Coverage::default(), ControlFlow::Continue(()));
+        for shelf in &self.shelves {
+            coverage.merge(shelf.coverage.clone());
+            for reader in &shelf.readers {
+                let until_stopped = |item| sink(item).inspect(|latest| flow = *latest);
+                coverage.merge(reader.scan(&worth_parsing, &map, until_stopped)?);
+                if flow.is_break() {
+                    return Ok(coverage);
+                }
+            }
+        }
+        Ok(coverage)
+    }
+
+    /// Every run, in the order of their first records.
+    pub fn runs(&self) -> Result<(Vec<RunSummary>, Coverage)> {
+        let (mut all, mut coverage) = (RunSummaries::default(), Coverage::default());
+        for shelf in &self.shelves {
+            coverage.merge(shelf.coverage.clone());
+            for (runs, part) in
+                shelf.readers.par_iter().map(|reader| reader.runs()).collect::<Result<Vec<_>>>()?
+            {
+                runs.into_iter().for_each(|summary| all.add(summary));
+                coverage.merge(part);
+            }
+        }
+        Ok((all.runs, coverage))
+    }
+
+    /// Content that `record` cites, checked against its hash.
+    pub fn content(&self, record: &Checked, cited: &ContentRef) -> Result<Content> {
+        self.reader(record).content(record.seq, cited, true)
+    }
+
+    /// Checks content on all cores without keeping it.
+    pub fn check_content(&self, cited: &[(&Checked, &ContentRef)]) -> Result<Coverage> {
+        let check = |(record, cited): &(&Checked, &ContentRef)| {
+            self.reader(record).content(record.seq, cited, false)
+        };
+        let contents = cited.par_iter().map(check).collect::<Result<Vec<_>>>()?;
+        let mut coverage = Coverage::default();
+        contents.iter().for_each(|content| coverage.merge(content.coverage()));
+        Ok(coverage)
+    }
+
+    /// The record's proof under its segment's checkpoint, unless the segment is damaged.
+    pub fn proof(&self, record: &Checked) -> Result<Option<RecordProof>> {
+        self.reader(record).proof(record)
+    }
+
+    /// The proof that `new` extends `old`, unless the hashes that it needs are expired or damaged.
+    pub fn consistency(&self, old: &Checkpoint, new: &Checkpoint) -> Option<ConsistencyProof> {
+        self.shelves
+            .iter()
+            .find_map(|shelf| ConsistencyProof::prove(old.size, new.size, &shelf.tree(new.origin)))
+    }
+
+    fn reader(&self, record: &Checked) -> &reader::SegmentReader {
+        &self.shelves[record.place.store].readers[record.place.segment]
+    }
+}
+
+/// The bytes that a stored line has where one of its strings has `text`.
+pub fn as_stored(text: &str) -> Vec<u8> {
+    let mut quoted = Vec::new();
+    crate::json::write_string(text, &mut quoted);
+    quoted[1..quoted.len() - 1].into()
+}

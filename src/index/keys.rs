@@ -1,0 +1,117 @@
+//! What records can be looked up by, and the numbers that stand for that in the index.
+
+use std::ops::RangeInclusive;
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::format::record::Kind;
+use crate::json::{Json, Object};
+
+/// The shortest prefix that the index can narrow down. A shorter one reads every record.
+pub const INDEXED_PREFIX: usize = 8;
+const LONGER_PREFIX: usize = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Field {
+    Run,
+    Id,
+    /// The hex digits of content that the record cites, withholds or claims.
+    Content,
+    Uri,
+    ParentRun,
+    /// The hex digits of the SHA-256 of a run's id, in an erasure record.
+    ErasedRun,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Lookup<'a> {
+    Exact(Field, &'a str),
+    Prefix(Field, &'a str),
+    IdInRun { run: &'a str, id: &'a str },
+}
+
+impl Lookup<'_> {
+    /// The keys of all the records that match, and of a few that do not.
+    pub fn keys(self) -> RangeInclusive<u64> {
+        let (key, bits) = match self {
+            Self::IdInRun { run, id } => (key(Field::Id, id, run), 64),
+            Self::Exact(field, text) => (key(field, text, ""), 48),
+            Self::Prefix(field, text) if text.len() >= LONGER_PREFIX => (key(field, text, ""), 28),
+            Self::Prefix(field, text) if text.len() >= INDEXED_PREFIX => (key(field, text, ""), 20),
+            Self::Prefix(..) => (0, 0),
+        };
+        let free = u64::MAX.checked_shr(bits).unwrap_or(0);
+        key & !free..=key | free
+    }
+}
+
+/// From the top: hashes of the text's first 8 bytes (20 bits), its first 12 (8 bits), all of it
+/// (20 bits), and the run (16 bits). So one sorted table serves prefixes, ids, and ids in a run.
+pub fn key(field: Field, text: &str, run: &str) -> u64 {
+    let top = |bytes: &[u8], bits: u32| xxh3_64_with_seed(bytes, field as u64) >> (64 - bits);
+    let first = |count: usize| &text.as_bytes()[..count.min(text.len())];
+    top(first(INDEXED_PREFIX), 20) << 44
+        | top(first(LONGER_PREFIX), 8) << 36
+        | top(text.as_bytes(), 20) << 16
+        | top(run.as_bytes(), 16)
+}
+
+/// Calls `found` with each text by which a record with these fields can be looked up.
+pub fn names<'a>(fields: &'a Object, mut found: impl FnMut(Field, &'a str)) {
+    let mut text =
+        |field, value: &'a Json| value.as_id().into_iter().for_each(|text| found(field, text));
+    for (name, value) in fields.iter() {
+        match name {
+            "run_id" => text(Field::Run, value),
+            "id" => text(Field::Id, value),
+            "uri" => text(Field::Uri, value),
+            "sha256" => text(Field::Content, value),
+            "parent_run_id" => text(Field::ParentRun, value),
+            "refs" | "withheld" => {
+                value.items().iter().for_each(|entry| text(Field::Content, &entry["sha256"]))
+            }
+            "context" => value["sources"].items().iter().for_each(|source| {
+                text(Field::Uri, &source["uri"]);
+                text(Field::Content, &source["sha256"]);
+            }),
+            "runs" if fields["kind"].as_str() == Some(Kind::Erasure.name()) => {
+                value.items().iter().for_each(|run| text(Field::ErasedRun, run));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Tells the records that match any of several look-ups from those that only share their keys.
+pub struct Query<'a> {
+    pub lookups: &'a [Lookup<'a>],
+    exact: foldhash::HashSet<Lookup<'a>>,
+    prefixes: Vec<(Field, &'a str)>,
+}
+
+impl<'a> Query<'a> {
+    pub fn new(lookups: &'a [Lookup<'a>]) -> Self {
+        let prefix = |lookup: &Lookup<'a>| match *lookup {
+            Lookup::Prefix(field, text) => Some((field, text)),
+            _ => None,
+        };
+        Self {
+            lookups,
+            exact: lookups.iter().copied().collect(),
+            prefixes: lookups.iter().filter_map(prefix).collect(),
+        }
+    }
+
+    pub fn matches(&self, fields: &Object) -> bool {
+        let (run, mut matched) = (fields["run_id"].as_str().unwrap_or_default(), false);
+        names(fields, |field, text| {
+            matched |= self.exact.contains(&Lookup::Exact(field, text))
+                || (field == Field::Id && self.exact.contains(&Lookup::IdInRun { run, id: text }))
+                || self
+                    .prefixes
+                    .iter()
+                    .any(|(wanted, prefix)| *wanted == field && text.starts_with(prefix));
+        });
+        matched
+    }
+}

@@ -1,0 +1,121 @@
+//! Anchors: checkpoints from before, which the log must still extend.
+
+use std::path::{Path, PathBuf};
+
+use chrono::NaiveDateTime;
+
+use super::finding::{Fault, Finding};
+use super::source::{Folder, Source};
+use crate::error::{Error, IoContext, Result};
+use crate::format::checkpoint::{Checkpoint, Origin};
+use crate::format::hash::Hash;
+use crate::format::seal::Seal;
+use crate::time::Time;
+
+const TIME_IN_NAME: &str = "%Y%m%dT%H%M%SZ";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kept {
+    /// By `seal`, in the store itself.
+    InStore,
+    /// By a recorder, in its user's state folder.
+    Locally,
+    /// Wherever `--anchor` says.
+    Elsewhere,
+}
+
+#[derive(Clone)]
+pub struct Anchor {
+    pub path: PathBuf,
+    pub kept: Kept,
+    /// `None` if the file holds no checkpoint.
+    pub checkpoint: Option<Checkpoint>,
+    pub made_at: Option<Time>,
+}
+
+impl Anchor {
+    pub fn file_name(checkpoint: &Checkpoint, now: Time) -> String {
+        let (origin, size) = (checkpoint.origin.file_stem(), checkpoint.size);
+        format!("{origin}-{size:012}-{}.checkpoint", now.format(TIME_IN_NAME))
+    }
+
+    /// The checkpoint in a file, or those in a folder's `.checkpoint` files.
+    pub fn read_all(path: &Path) -> Result<Vec<Self>> {
+        if !path.metadata().cannot("read the anchors in", path)?.is_dir() {
+            return Ok(vec![Self::read(path)?]);
+        }
+        let mut files = Folder::new(path).list("")?;
+        files.retain(|file| file.ends_with(".checkpoint"));
+        files.sort();
+        files.iter().map(|file| Self::read(&path.join(file))).collect()
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let bytes = Folder::new(path.parent().unwrap_or(path))
+            .read(&path.file_name().unwrap_or_default().to_string_lossy())?;
+        let bytes = bytes.ok_or_else(|| {
+            Error::new(format!("{} is not a file", path.display()))
+                .hint("name a checkpoint that `seal` wrote")
+        })?;
+        // Mail, tickets and Windows editors change line ends, which are no part of what was signed.
+        let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
+        let text = format!("{}\n", text.trim_start_matches('\u{feff}').trim());
+        let head = || Seal::parse(text.as_bytes()).map(|head| head.checkpoint);
+        let named = path.file_stem().and_then(|stem| {
+            NaiveDateTime::parse_from_str(stem.to_str()?.rsplit('-').next()?, TIME_IN_NAME).ok()
+        });
+        let modified = || path.metadata().and_then(|file| file.modified()).ok().map(Time::from);
+        Ok(Self {
+            path: path.into(),
+            kept: Kept::Elsewhere,
+            checkpoint: Checkpoint::parse(text.as_bytes()).or_else(head),
+            made_at: named.map(|time| time.and_utc()).or_else(modified),
+        })
+    }
+
+    pub fn mismatch(&self, message: String) -> Finding {
+        let mut finding = Finding::new(Fault::AnchorMismatch, self.path.clone(), message);
+        let signed = self.checkpoint.as_ref().map_or("", |checkpoint| checkpoint.note.text());
+        finding.identify(None, Hash::of(signed));
+        finding
+    }
+}
+
+/// The copies of one store's `head` in the user's state folder, one for each origin.
+pub struct LocalHeads(Folder);
+
+impl LocalHeads {
+    pub fn of(store: &Path, state_folder: &Path) -> Option<Self> {
+        let store = store.canonicalize().ok()?;
+        let name = format!("{:.32}", Hash::of(store.as_os_str().as_encoded_bytes()));
+        Some(Self(Folder::new(state_folder.join(name))))
+    }
+
+    pub fn path(&self, origin: Origin) -> PathBuf {
+        self.0.path(&Self::file_name(origin))
+    }
+
+    /// These copies are not synced, so one that cannot be read is passed over.
+    pub fn read(&self, origin: Origin) -> Option<Seal> {
+        Seal::parse(&self.0.read(&Self::file_name(origin)).ok()??)
+    }
+
+    pub fn read_all(&self) -> Vec<Seal> {
+        let files = self.0.list("").unwrap_or_default();
+        files.iter().filter_map(|file| Seal::parse(&self.0.read(file).ok()??)).collect()
+    }
+
+    pub fn anchors(&self) -> Vec<Anchor> {
+        let anchor = |head: Seal| Anchor {
+            path: self.path(head.extent.origin),
+            kept: Kept::Locally,
+            made_at: Some(head.extent.signed_at),
+            checkpoint: Some(head.checkpoint),
+        };
+        self.read_all().into_iter().map(anchor).collect()
+    }
+
+    fn file_name(origin: Origin) -> String {
+        origin.file_stem() + ".head"
+    }
+}

@@ -1,0 +1,26 @@
+//! Checking a store. This depends only on the format and on a read-only source of bytes.
+//!
+//! [`survey`] checks a segment's records against its seal, [`pack`] its content against those
+//! records, and [`audit`] the segments against each other and against anchors.
+
+pub mod anchor;
+pub mod audit;
+pub mod finding;
+pub mod log;
+pub mod pack;
+pub mod segment;
+pub mod source;
+pub mod store;
+pub mod survey;
+
+use std::sync::OnceLock;
+
+use crate::error::Result;
+
+/// Two threads may both compute the value. Blocking one of them instead could deadlock the pool.
+pub(crate) fn cached<T>(cell: &OnceLock<T>, compute: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => compute().map(|value| cell.get_or_init(|| value)),
+    }
+}

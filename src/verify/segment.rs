@@ -1,0 +1,350 @@
+//! One segment's files, opened together, and what its seal and receipts say about them.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+use sha2::{Digest, Sha256};
+
+use super::cached;
+use super::finding::{Fault, Finding, Verdict};
+use super::log::{Line, Log, blocks};
+use super::pack::Pack;
+use super::source::Source;
+use super::survey::Survey;
+use crate::error::Result;
+use crate::format::hash::Hash;
+use crate::format::note::{KeyId, Signed, Verifier};
+use crate::format::receipt::{Receipt, Statement};
+use crate::format::record::Envelope;
+use crate::format::seal::{Extent, Position, Seal};
+use crate::format::segment::{HEAD, SegmentName};
+use crate::time::Time;
+
+/// When and why something was removed on purpose.
+#[derive(Clone, Debug)]
+pub struct Removal {
+    pub at: Time,
+    pub reason: String,
+}
+
+/// What the segment's receipts account for.
+#[derive(Default)]
+pub struct Accounted {
+    pub records_expired: Option<Time>,
+    pub content_expired: Option<Time>,
+    /// Records and content, by hash.
+    pub erased: HashMap<Hash, Removal>,
+    /// Findings, by identity.
+    pub acknowledged: HashMap<Hash, String>,
+}
+
+impl Accounted {
+    pub fn mark_acknowledged(&self, findings: &mut [Finding]) {
+        for finding in findings.iter_mut().filter(|finding| finding.acknowledged.is_none()) {
+            finding.acknowledged =
+                finding.identity.and_then(|id| self.acknowledged.get(&id).cloned());
+        }
+    }
+}
+
+/// Content that a record cites.
+pub struct Citation {
+    pub sha256: Hash,
+    pub length: u64,
+    pub seq: u64,
+}
+
+pub struct Segment {
+    pub name: SegmentName,
+    pub seal: Option<Seal>,
+    /// Whether a trusted key signed the seal.
+    pub trusted: bool,
+    /// Whether `head` is its seal.
+    pub is_last: bool,
+    pub log: Option<Log>,
+    pub pack: Option<Pack>,
+    pub accounted: Accounted,
+    /// What is wrong with the seal and the receipts, and what lies beyond the seal.
+    pub findings: Vec<Finding>,
+    /// The length of the log without any bytes beyond `head`.
+    pub sealed_bytes: u64,
+    log_path: PathBuf,
+    pack_path: PathBuf,
+    seal_hash: Hash,
+    bytes_hash: OnceLock<Hash>,
+}
+
+impl Segment {
+    /// The caller holds the store's lock. `head` is given if it names this segment.
+    pub fn open(
+        source: &dyn Source,
+        name: SegmentName,
+        head: Option<&Seal>,
+        trust: &[Verifier],
+    ) -> Result<Self> {
+        let (log, pack) = (Log::open(source, name)?, Pack::open(source, &name.pack())?);
+        let stored = source.read(&name.seal())?;
+        let mut segment = Self {
+            name,
+            seal: None,
+            trusted: false,
+            is_last: head.is_some(),
+            sealed_bytes: log.as_ref().map_or(0, Log::size),
+            log_path: log.as_ref().map_or_else(|| source.path(&name.log()), |log| log.path.clone()),
+            pack_path: source.path(&name.pack()),
+            seal_hash: Hash::of(stored.as_deref().unwrap_or_default()),
+            bytes_hash: OnceLock::new(),
+            log,
+            pack,
+            accounted: Accounted::default(),
+            findings: Vec::new(),
+        };
+        if let Some(head) = head {
+            segment.accept_seal(Some(head.clone()), source.path(HEAD), trust);
+        }
+        // A backup copies `head` first, so its seal may be the later of the two.
+        if let Some(bytes) =
+            stored.filter(|bytes| head.is_none_or(|head| head.to_bytes() != *bytes))
+        {
+            segment.accept_seal(Seal::parse(&bytes), source.path(&name.seal()), trust);
+        }
+        if let Some(bytes) = source.read(&name.receipts())? {
+            segment.accept_receipts(&bytes, source.path(&name.receipts()), trust);
+        }
+        segment.find_unsealed_bytes()?;
+        Ok(segment)
+    }
+
+    pub fn extent(&self) -> Option<&Extent> {
+        self.seal.as_ref().map(|seal| &seal.extent)
+    }
+
+    pub fn is_expired(&self) -> bool {
+        self.accounted.records_expired.is_some()
+    }
+
+    pub fn log_finding(&self, fault: Fault, message: impl Into<String>) -> Finding {
+        Finding::new(fault, self.log_path.clone(), message)
+    }
+
+    fn accept_seal(&mut self, seal: Option<Seal>, path: PathBuf, trust: &[Verifier]) {
+        let Some(seal) = seal.filter(|seal| seal.extent.name == self.name) else {
+            return self.findings.push(Finding::new(
+                Fault::BadSeal,
+                path,
+                "this is not the seal of this segment",
+            ));
+        };
+        let signed = seal.check(trust);
+        self.findings.extend(signature_finding(
+            signed,
+            Fault::BadSeal,
+            seal.checkpoint.note.signer(),
+            path,
+        ));
+        let trusted = signed == Signed::Trusted;
+        if self.extent().is_none_or(|head| trusted && seal.extent.end.seq >= head.end.seq) {
+            (self.seal, self.trusted) = (Some(seal), trusted);
+        }
+    }
+
+    fn accept_receipts(&mut self, bytes: &[u8], path: PathBuf, trust: &[Verifier]) {
+        let chain_end = self.extent().map(|extent| extent.end.chain);
+        for receipt in Receipt::parse_all(bytes) {
+            let stated = receipt.as_ref().and_then(|receipt| Statement::of(&receipt.record));
+            let Some((Receipt { record, proof }, (_, statement))) =
+                receipt.zip(stated.filter(|s| s.0 == self.name))
+            else {
+                let message = "a receipt here is damaged, or is about another segment";
+                self.findings.push(Finding::new(Fault::BadReceipt, path.clone(), message));
+                continue;
+            };
+            let (note, accounted) = (&proof.checkpoint.note, &mut self.accounted);
+            let signed = note.check(trust);
+            self.findings.extend(signature_finding(
+                signed,
+                Fault::BadReceipt,
+                note.signer(),
+                path.clone(),
+            ));
+            match statement {
+                _ if signed == Signed::Forged => {}
+                Statement::Retention { end, records_too } if Some(end) == chain_end => {
+                    accounted.content_expired.get_or_insert(record.at);
+                    accounted.records_expired =
+                        accounted.records_expired.or(records_too.then_some(record.at));
+                }
+                Statement::Retention { .. } => {}
+                Statement::Erasure { reason, records, content, .. } => {
+                    let removal = Removal { at: record.at, reason };
+                    accounted.erased.extend(
+                        records.into_iter().chain(content).map(|hash| (hash, removal.clone())),
+                    );
+                }
+                Statement::Acknowledgement { reason, damage } if signed == Signed::Trusted => {
+                    accounted
+                        .acknowledged
+                        .extend(damage.into_iter().map(|hash| (hash, reason.clone())));
+                }
+                Statement::Acknowledgement { .. } => {}
+            }
+        }
+    }
+
+    fn find_unsealed_bytes(&mut self) -> Result<()> {
+        let Some(Extent { open: Some(lengths), end, .. }) = self.extent().cloned() else {
+            return Ok(());
+        };
+        let beyond = |size: u64, sealed: u64, path: &PathBuf| {
+            let message = format!(
+                "{} bytes lie beyond the signed head, as after a crash; the next `record` or `seal` sets them aside",
+                size.saturating_sub(sealed)
+            );
+            (size > sealed).then(|| Finding::new(Fault::Unsealed, path.clone(), message))
+        };
+        if let Some(log) = &self.log
+            && (lengths.log == 0 || log.has_record_ending(lengths.log, end.chain)?)
+        {
+            self.findings.extend(beyond(log.size(), lengths.log, &log.path));
+            self.sealed_bytes = lengths.log;
+        }
+        if let Some(pack) = self.pack.as_ref().filter(|_| self.is_last) {
+            self.findings.extend(beyond(pack.size(), lengths.pack, &pack.path));
+        }
+        Ok(())
+    }
+
+    /// The length of the pack without any bytes beyond `head`.
+    pub fn sealed_pack_bytes(&self) -> u64 {
+        let open = self.extent().and_then(|extent| extent.open).filter(|_| self.is_last);
+        self.pack.as_ref().map_or(0, Pack::size).min(open.map_or(u64::MAX, |lengths| lengths.pack))
+    }
+
+    /// Surveys the records after `from`, a position and its offset, or else all of them.
+    pub fn survey<T: Default + Send>(
+        &self,
+        from: Option<(&Position, u64)>,
+        visit: impl Fn(&Line, &Envelope, &mut T) + Sync,
+        gathered: impl FnMut(T),
+    ) -> Result<Survey> {
+        let signed =
+            self.extent().map(|extent| (from.map_or(&extent.start, |from| from.0), &extent.end));
+        let Some(log) = &self.log else { return Ok(Survey::of_nothing(&self.log_path, signed)) };
+        let bytes = from.map_or(0, |from| from.1)..self.sealed_bytes;
+        let mut survey = Survey::take(log, bytes, signed, visit, gathered)?;
+        if log.is_damaged() {
+            survey.findings.push(
+                self.log_finding(Fault::DamagedFile, "the file around the records is damaged"),
+            );
+        }
+        for &seq in &survey.tombstones {
+            if survey.leaf(seq).is_none_or(|hash| !self.accounted.erased.contains_key(&hash)) {
+                let message = format!("record {seq} was erased, but no signed record says so");
+                let finding = self.log_finding(Fault::ForgedTombstone, message);
+                survey.findings.push(finding.at(survey.line_of(seq), Some(seq)));
+                survey.unsound.push(seq..seq + 1);
+            }
+        }
+        Ok(survey)
+    }
+
+    /// Checks every byte of the pack, and each cited value against its hash.
+    pub fn check_content(&self, mut cited: Vec<Citation>, survey: &Survey) -> Result<Vec<Finding>> {
+        let catalogue = match &self.pack {
+            Some(pack) => pack.catalogue(0..self.sealed_pack_bytes())?,
+            None => Default::default(),
+        };
+        cited.retain(|citation| !self.accounted.erased.contains_key(&citation.sha256));
+        // In the pack's order, values find the frames that they share still in the cache.
+        cited.sort_by_cached_key(|citation| {
+            (catalogue.values.get(&citation.sha256).copied(), citation.seq)
+        });
+        let same_content: Vec<_> =
+            cited.chunk_by(|a, b| (a.sha256, a.length) == (b.sha256, b.length)).collect();
+        let check = |citations: &[Citation]| {
+            let Citation { sha256, length, .. } = citations[0];
+            let fault = match self.pack.as_ref().zip(catalogue.values.get(&sha256)) {
+                None if catalogue.damaged.is_empty() => Some(Fault::MissingContent),
+                // Without a trusted seal the lengths are anyone's claim, and could ask for endless work.
+                Some(_) if !self.trusted => None,
+                Some((pack, root)) if pack.read(*root, sha256, length, |_| {})? => None,
+                _ => Some(Fault::DamagedContent),
+            };
+            let each = |fault| {
+                citations.iter().map(move |cited| self.content_finding(fault, sha256, cited.seq))
+            };
+            Ok(fault
+                .into_iter()
+                .flat_map(each)
+                .map(|found| Finding {
+                    line: found.seq.and_then(|seq| survey.line_of(seq)),
+                    ..found
+                })
+                .collect())
+        };
+        let mut findings =
+            same_content.into_par_iter().map(check).collect::<Result<Vec<Vec<_>>>>()?.concat();
+        findings.sort_by_key(|finding| finding.seq);
+        findings.extend(catalogue.damaged.iter().map(|bytes| {
+            let message = format!("bytes {} to {} are damaged", bytes.start, bytes.end - 1);
+            Finding::new(Fault::DamagedFile, self.pack_path.clone(), message)
+        }));
+        Ok(findings)
+    }
+
+    pub fn content_finding(&self, fault: Fault, sha256: Hash, seq: u64) -> Finding {
+        let state = if fault == Fault::MissingContent { "missing from" } else { "damaged in" };
+        let message = format!(
+            "record {seq} cites sha256:{sha256:.16}, which is {state} {}",
+            self.name.pack()
+        );
+        self.log_finding(fault, message).at(None, Some(seq))
+    }
+
+    /// Names each fault by the segment's bytes, and marks those that were acknowledged as they are.
+    pub fn identify(&self, findings: &mut [Finding]) -> Result<()> {
+        let is_damage =
+            |f: &Finding| f.kind.verdict() == Verdict::Tampered || f.kind == Fault::Unsealed;
+        if findings.iter().any(is_damage) {
+            let bytes = *cached(&self.bytes_hash, || self.hash_bytes())?;
+            let damage = findings.iter_mut().filter(|finding| is_damage(finding));
+            damage.for_each(|finding| finding.identify(Some(self.name), bytes));
+            self.accounted.mark_acknowledged(findings);
+        }
+        Ok(())
+    }
+
+    fn hash_bytes(&self) -> Result<Hash> {
+        let mut hashes = vec![self.seal_hash];
+        for blob in [self.log.as_ref().map(Log::stored), self.pack.as_ref().map(Pack::stored)] {
+            let mut hasher = Sha256::new();
+            if let Some(blob) = blob {
+                blocks(0..blob.size())
+                    .try_for_each(|block| blob.read(block).map(|bytes| hasher.update(bytes)))?;
+            }
+            hashes.push(hasher.into());
+        }
+        Ok(Hash::of(format!("{} {} {} {}", self.name, hashes[0], hashes[1], hashes[2])))
+    }
+}
+
+pub fn signature_finding(
+    signed: Signed,
+    if_forged: Fault,
+    signer: &KeyId,
+    path: PathBuf,
+) -> Option<Finding> {
+    match signed {
+        Signed::Trusted => None,
+        Signed::UnknownKey => Some(Finding::new(
+            Fault::UnknownKey,
+            path,
+            format!("signed by {signer}, which is not a trusted key"),
+        )),
+        Signed::Forged => {
+            Some(Finding::new(if_forged, path, "the signature is not the trusted key's"))
+        }
+    }
+}

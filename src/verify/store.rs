@@ -1,0 +1,167 @@
+//! A store as it stood at one moment, and how its segments must fit together.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::anchor::{Anchor, LocalHeads};
+use super::finding::{Fault, Finding, records_are};
+use super::segment::Segment;
+use super::source::Source;
+use crate::error::Result;
+use crate::format::hash::Hash;
+use crate::format::note::Verifier;
+use crate::format::seal::{Position, Seal};
+use crate::format::segment::{HEAD, LOGS, SEALS, SegmentName};
+
+pub struct Store {
+    pub source: Arc<dyn Source>,
+    pub trust: Arc<[Verifier]>,
+    /// Unchecked; the segment that it names has checked it.
+    pub head: Option<Seal>,
+    /// Every segment that has a log or a seal, oldest first.
+    pub names: Vec<SegmentName>,
+    /// The files of the checkpoints that `seal` kept, oldest first.
+    pub checkpoints: Vec<(SegmentName, String)>,
+    /// The copies of `head` that this user's recorders made.
+    pub local_heads: Vec<Anchor>,
+    /// What is wrong with `head`, apart from its signature.
+    pub findings: Vec<Finding>,
+    last: Option<Arc<Segment>>,
+}
+
+impl Store {
+    /// Whether a folder is a store, whole or damaged.
+    pub fn is_at(folder: &Path) -> bool {
+        let has_segments = |name| {
+            let mut entries = folder.join(name).read_dir().into_iter().flatten().flatten();
+            entries.any(|entry| entry.file_name().to_str().and_then(SegmentName::of_file).is_some())
+        };
+        (folder.join(HEAD).is_file() && folder.join(SEALS).is_dir())
+            || has_segments(LOGS)
+            || has_segments(SEALS)
+    }
+
+    /// Reads `head` and opens the files that recorders change, all under one shared lock.
+    pub fn open(
+        source: Arc<dyn Source>,
+        trust: Arc<[Verifier]>,
+        local: Option<&LocalHeads>,
+    ) -> Result<Self> {
+        let _lock = source.lock_shared()?;
+        let stored = source.read(HEAD)?;
+        let head = stored.as_deref().and_then(Seal::parse);
+        let open_last = |head: &Seal| Segment::open(&*source, head.extent.name, Some(head), &trust);
+        let last = head.as_ref().map(open_last).transpose()?.map(Arc::new);
+        let local_heads = local.map(LocalHeads::anchors).unwrap_or_default();
+        let (mut names, checkpoints) = list_segments(&*source)?;
+        names.extend(head.as_ref().map(|head| head.extent.name));
+
+        let latest = names.last().copied();
+        let problem = match (&stored, &head) {
+            (Some(_), None) => Some((Fault::BadSeal, "this is not a signed head".into())),
+            (None, _) => latest.map(|_| {
+                (Fault::Unsealed, "it is missing, so nothing shows where the log ends".into())
+            }),
+            (_, Some(head)) => latest
+                .filter(|latest| *latest > head.extent.name)
+                .map(|latest| (Fault::Unsealed, format!("it is older than {latest}"))),
+        };
+        let findings = problem
+            .map(|(fault, message): (_, String)| Finding::new(fault, source.path(HEAD), message));
+        let (names, findings) = (names.into_iter().collect(), findings.into_iter().collect());
+        Ok(Self {
+            source: source.clone(),
+            trust,
+            head,
+            names,
+            checkpoints,
+            local_heads,
+            findings,
+            last,
+        })
+    }
+
+    /// Closed segments change only by atomic renames under the lock, so they are opened when needed.
+    pub fn segment(&self, name: SegmentName) -> Result<Arc<Segment>> {
+        if let Some(last) = self.last.as_ref().filter(|last| last.name == name) {
+            return Ok(last.clone());
+        }
+        let _lock = self.source.lock_shared()?;
+        let mut segment = Segment::open(&*self.source, name, None, &self.trust)?;
+        if segment.seal.is_none() && segment.findings.is_empty() {
+            // A recorder seals a segment before it leaves it, so only the newest can lack a seal.
+            let was_left = self.head.as_ref().is_some_and(|head| name < head.extent.name);
+            let fault = if was_left { Fault::BadSeal } else { Fault::Unsealed };
+            segment.findings.push(Finding::new(
+                fault,
+                self.source.path(&name.seal()),
+                "this seal is missing",
+            ));
+        }
+        Ok(Arc::new(segment))
+    }
+
+    /// Checks that each segment starts where the one before it ended, and the first at `from`.
+    pub fn check_links(&self, from: Option<&Position>, spans: &[Span]) -> Vec<Finding> {
+        let ends = [from].into_iter().chain(spans.iter().map(|span| Some(&span.end)));
+        let check = |(before, span): (Option<&Position>, &Span)| {
+            let (before, start) = (before?, &span.start);
+            let same_tree = start.frontier.size() == 0
+                || before.frontier.size() == 0
+                || start.frontier == before.frontier;
+            let (fault, message) = if before.seq < start.seq {
+                (
+                    Fault::Missing,
+                    records_are(&(before.seq..start.seq))
+                        + " missing, with their segment, before this one",
+                )
+            } else if before.seq > start.seq || before.chain != start.chain || !same_tree {
+                (
+                    Fault::BrokenLink,
+                    "this segment does not start where the one before it ends".into(),
+                )
+            } else {
+                return None;
+            };
+            let mut finding = Finding::new(fault, self.source.path(&span.name.log()), message)
+                .at(None, Some(before.seq));
+            finding
+                .identify(Some(span.name), Hash::of(format!("{} {}", before.chain, start.chain)));
+            Some(finding)
+        };
+        ends.zip(spans).filter_map(check).collect()
+    }
+}
+
+/// Where a segment lies in the log. One without a seal has no frontiers.
+#[derive(Clone)]
+pub struct Span {
+    pub name: SegmentName,
+    pub start: Position,
+    pub end: Position,
+}
+
+impl Span {
+    pub fn of(segment: &Segment) -> Option<Self> {
+        let extent = segment.extent()?;
+        Some(Self { name: segment.name, start: extent.start.clone(), end: extent.end.clone() })
+    }
+}
+
+type Listing = (BTreeSet<SegmentName>, Vec<(SegmentName, String)>);
+
+/// The segments that have a log or a seal, and the kept checkpoints.
+pub fn list_segments(source: &dyn Source) -> Result<Listing> {
+    let (mut names, mut checkpoints) = (BTreeSet::new(), BTreeSet::new());
+    for file in [source.list(LOGS)?, source.list(SEALS)?].concat() {
+        match SegmentName::of_file(&file) {
+            Some((name, ".jsonl" | ".jsonl.zst" | ".seal")) => _ = names.insert(name),
+            Some((name, suffix)) if suffix.ends_with(".checkpoint") => {
+                checkpoints.insert((name, format!("{SEALS}/{file}")));
+            }
+            _ => {}
+        }
+    }
+    Ok((names, checkpoints.into_iter().collect()))
+}
