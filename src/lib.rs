@@ -1,6 +1,7 @@
 //! Forensics for AI agents: what an agent saw, where its action came from, and whether the record
 //! was altered since.
 
+pub mod config;
 pub mod error;
 pub mod evidence;
 pub mod fingerprint;
@@ -8,6 +9,7 @@ pub mod format;
 pub mod import;
 pub mod index;
 pub mod json;
+pub mod key;
 pub mod redact;
 pub mod time;
 pub mod verify;

@@ -1,0 +1,25 @@
+//! One module for each command: its arguments, whose doc comments are its help, and a `run`.
+
+mod key;
+mod verify;
+
+use agentaudit::error::Result;
+
+use super::Status;
+use super::settings::Settings;
+use super::ui::Ui;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Verify(verify::Args),
+    Key(key::Args),
+}
+
+impl Command {
+    pub fn run(self, settings: &Settings, ui: &mut Ui) -> Result<Status> {
+        match self {
+            Self::Verify(args) => verify::run(args, settings, ui),
+            Self::Key(args) => key::run(args, settings, ui),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The command line: parses, calls the library, and prints.
+
+mod commands;
+mod settings;
+mod text;
+mod ui;
+mod verdict;
+
+use std::process::ExitCode;
+
+use agentaudit::evidence::Integrity;
+use agentaudit::verify::finding::Verdict;
+use clap::Parser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use self::commands::Command;
+use self::settings::{GlobalArgs, Settings};
+use self::ui::Ui;
+
+/// Forensics for AI agents: what an agent saw, where its action came from, and whether the record
+/// was altered since
+#[derive(Parser)]
+#[command(
+    name = "agentaudit",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  agentaudit record --from claude    Import your Claude Code transcripts
+  agentaudit runs                    List the runs, newest first
+  agentaudit reconstruct last        Read what happened in the newest
+  agentaudit verify                  Prove that nothing was altered
+
+Exit status: 0 done, 1 a finding, 2 could not run, 3 unproven (verify)"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: GlobalArgs,
+}
+
+/// How a command that could run ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Done = 0,
+    Finding = 1,
+    Unproven = 3,
+}
+
+const COULD_NOT_RUN: u8 = 2;
+
+impl From<Verdict> for Status {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Intact => Self::Done,
+            Verdict::Tampered => Self::Finding,
+            Verdict::Unproven => Self::Unproven,
+        }
+    }
+}
+
+/// Reading commands fail only for altered evidence.
+impl From<Integrity> for Status {
+    fn from(integrity: Integrity) -> Self {
+        if integrity == Integrity::Altered { Self::Finding } else { Self::Done }
+    }
+}
+
+pub fn run() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    allow_many_open_files();
+    let mut ui = Ui::new();
+    let status = Settings::load(global).and_then(|settings| command.run(&settings, &mut ui));
+    match ui.finish().and(status) {
+        Ok(status) => ExitCode::from(status as u8),
+        Err(error) => {
+            ui.error(&error);
+            ExitCode::from(COULD_NOT_RUN)
+        }
+    }
+}
+
+/// A reader keeps a file open for each segment, and years of them pass the usual soft limit.
+fn allow_many_open_files() {
+    let limit = getrlimit(Resource::Nofile);
+    _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+}

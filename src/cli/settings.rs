@@ -1,0 +1,199 @@
+//! Settles which store and which keys a command uses, from flags, the environment and `config.toml`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{env, fs};
+
+use agentaudit::config::{self, Config};
+use agentaudit::error::{Error, IoContext, Result};
+use agentaudit::evidence::Evidence;
+use agentaudit::format::note::Verifier;
+use agentaudit::key::{Keys, parse_verifiers};
+use agentaudit::verify::anchor::LocalHeads;
+use agentaudit::verify::source::{Folder, Source};
+use agentaudit::verify::store::Store;
+use clap::ValueHint;
+
+const KEY_FILE_VARIABLE: &str = "AGENTAUDIT_SIGNING_KEY_FILE";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Store and keys")]
+pub struct GlobalArgs {
+    /// The store; reading commands take several, or a folder of stores
+    ///
+    /// The default is $AGENTAUDIT_STORE, else `store` in config.toml, else
+    /// $XDG_DATA_HOME/agentaudit.
+    #[arg(long, global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    store: Vec<PathBuf>,
+
+    /// Trust this public key, or those in this file (repeatable)
+    ///
+    /// The default is $AGENTAUDIT_KEY, else `trusted_keys` in config.toml, else your own key.
+    #[arg(long, global = true, value_name = "KEY|FILE", value_hint = ValueHint::FilePath)]
+    key: Vec<String>,
+
+    /// Read this config.toml
+    ///
+    /// The default is the one in $XDG_CONFIG_HOME/agentaudit, else the one in /etc/agentaudit.
+    #[arg(long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    config: Option<PathBuf>,
+}
+
+pub struct Settings {
+    pub config: Config,
+    args: GlobalArgs,
+}
+
+fn variable(name: &str) -> Option<std::ffi::OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+impl Settings {
+    pub fn load(args: GlobalArgs) -> Result<Self> {
+        Ok(Self { config: Config::load(args.config.as_deref())?, args })
+    }
+
+    /// A command for the user to run next, with the flags that make it read the same store.
+    pub fn suggest(&self, command: &str) -> String {
+        let GlobalArgs { store, key, config } = &self.args;
+        let flag = |name, value: &str| format!(" --{name} {}", super::text::shell_word(value));
+        let stores = store.iter().map(|path| flag("store", &path.to_string_lossy()));
+        let config = config.iter().map(|path| flag("config", &path.to_string_lossy()));
+        let flags: String =
+            stores.chain(key.iter().map(|key| flag("key", key))).chain(config).collect();
+        format!("agentaudit {command}{flags}")
+    }
+
+    pub fn store_paths(&self) -> Result<Vec<PathBuf>> {
+        if !self.args.store.is_empty() {
+            return Ok(self.args.store.clone());
+        }
+        let path = variable("AGENTAUDIT_STORE")
+            .map(PathBuf::from)
+            .or(self.config.store.clone())
+            .or_else(config::data_folder);
+        Ok(vec![path.ok_or_else(|| {
+            Error::new("there is no home folder for the store").hint("give --store DIR")
+        })?])
+    }
+
+    /// The store of a command that writes.
+    pub fn one_store(&self) -> Result<PathBuf> {
+        let [path] = self
+            .store_paths()?
+            .try_into()
+            .map_err(|_| Error::new("this command works on one store").hint("give --store once"))?;
+        Ok(path)
+    }
+
+    /// The stores that a reading command reads, ready to be asked.
+    pub fn evidence(&self) -> Result<Evidence> {
+        let folders = self
+            .store_paths()?
+            .iter()
+            .map(|path| stores_in(path))
+            .collect::<Result<Vec<_>>>()?
+            .concat();
+        let trust = self.trust(&folders)?;
+        Evidence::new(
+            folders
+                .into_iter()
+                .map(|folder| open_store(Folder::new(folder), trust.clone()))
+                .collect::<Result<_>>()?,
+        )
+    }
+
+    /// The keys to trust when reading these stores.
+    pub fn trust(&self, stores: &[PathBuf]) -> Result<Arc<[Verifier]>> {
+        let in_environment =
+            variable("AGENTAUDIT_KEY").map(|value| value.to_string_lossy().into_owned());
+        let (named, folder) = match (&self.args.key[..], &in_environment) {
+            ([], None) => (&self.config.trusted_keys[..], &*self.config.folder),
+            ([], Some(key)) => (std::slice::from_ref(key), Path::new("")),
+            (keys, _) => (keys, Path::new("")),
+        };
+        if named.is_empty() {
+            let own = self.key_file().map(|path| Keys::read(&path)).transpose()?.flatten();
+            return Ok(own.iter().map(|keys| keys.signer.verifier().clone()).collect());
+        }
+        Ok(named
+            .iter()
+            .map(|key| verifiers(key, folder, stores))
+            .collect::<Result<Vec<_>>>()?
+            .concat()
+            .into())
+    }
+
+    /// This user's keys, made on first use unless the environment names a file.
+    pub fn keys(&self) -> Result<Keys> {
+        let mount_one = format!(
+            "make one with `agentaudit key --generate FILE`, and name it in ${KEY_FILE_VARIABLE}"
+        );
+        let path = self
+            .key_file()
+            .ok_or_else(|| Error::new("there is no home folder for a key").hint(&mount_one))?;
+        if let Some(keys) = Keys::read(&path)? {
+            return Ok(keys);
+        }
+        if variable(KEY_FILE_VARIABLE).is_none() {
+            Keys::create(&path).map_err(|error| error.hint(&mount_one))?;
+        }
+        Keys::read(&path)?.ok_or_else(|| {
+            Error::new(format!("there is no key file at {}", path.display())).hint(mount_one)
+        })
+    }
+
+    fn key_file(&self) -> Option<PathBuf> {
+        variable(KEY_FILE_VARIABLE)
+            .map(PathBuf::from)
+            .or_else(|| Some(config::config_folder()?.join("signing.key")))
+    }
+}
+
+pub fn open_store(folder: Folder, trust: Arc<[Verifier]>) -> Result<Store> {
+    let local = config::state_folder().and_then(|state| LocalHeads::of(folder.root(), &state));
+    Store::open(Arc::new(folder), trust, local.as_ref())
+}
+
+/// The store at `path`, or else the stores directly in it.
+pub fn stores_in(path: &Path) -> Result<Vec<PathBuf>> {
+    let names = Folder::new(path).list("")?;
+    if Store::is_at(path) {
+        return Ok(vec![path.into()]);
+    }
+    let mut stores: Vec<_> =
+        names.iter().map(|name| path.join(name)).filter(|path| Store::is_at(path)).collect();
+    stores.sort();
+    if stores.is_empty() {
+        return Err(Error::new(format!("there is no store at {}", path.display()))
+            .hint("name one with --store DIR, or start one with `agentaudit record`"));
+    }
+    Ok(stores)
+}
+
+fn verifiers(key: &str, folder: &Path, stores: &[PathBuf]) -> Result<Vec<Verifier>> {
+    let hint = "`agentaudit key` prints the public key, for the user who records";
+    if let Some(keys) = parse_verifiers(key) {
+        return Ok(keys);
+    }
+    let path = folder.join(key);
+    let Some(text) = fs::read_to_string(&path).unless_absent("read the key in", &path)? else {
+        let shown = if key.starts_with("PRIVATE+") { "a secret key" } else { key };
+        return Err(Error::new(format!("{shown} is neither a public key nor a file")).hint(hint));
+    };
+    let real = path.canonicalize().unwrap_or_default();
+    if stores
+        .iter()
+        .filter_map(|store| store.canonicalize().ok())
+        .any(|store| real.starts_with(store))
+    {
+        return Err(Error::new(format!(
+            "{} is inside the store, so it proves nothing",
+            path.display()
+        ))
+        .hint("whoever can alter the store can replace it; use a copy of the key from elsewhere"));
+    }
+    parse_verifiers(&text).ok_or_else(|| {
+        Error::new(format!("{} does not hold public keys", path.display())).hint(hint)
+    })
+}

@@ -1,0 +1,109 @@
+//! The two output streams: results on stdout, everything else on stderr.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::time::Duration;
+
+use agentaudit::error::{Error, Result};
+use anstream::{AutoStream, ColorChoice};
+use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::text::safe;
+
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const FAINT: Style = Style::new().dimmed();
+
+/// Writes to stdout. Once the reader has gone, writes succeed and do nothing, so that a command
+/// piped into `head` still ends with its true status.
+pub struct Ui {
+    out: BufWriter<Stdout>,
+    closed: bool,
+    colour: bool,
+}
+
+impl Ui {
+    pub fn new() -> Self {
+        let colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
+        Self { out: BufWriter::with_capacity(1 << 16, io::stdout()), closed: false, colour }
+    }
+
+    /// `text` in a style, if stdout takes colour.
+    pub fn paint(&self, style: Style, text: impl Display) -> String {
+        if self.colour { format!("{style}{text}{style:#}") } else { text.to_string() }
+    }
+
+    /// Whether a person is likely to be reading stderr.
+    pub fn is_attended(&self) -> bool {
+        io::stderr().is_terminal()
+    }
+
+    pub fn json(&mut self, value: &impl serde::Serialize) -> Result<()> {
+        serde_json::to_writer(&mut *self, value).map_err(io::Error::from)?;
+        Ok(writeln!(self)?)
+    }
+
+    /// A line on stderr.
+    pub fn say(&self, message: &str) {
+        _ = writeln!(io::stderr(), "{}", safe(message));
+    }
+
+    pub fn warn(&self, message: &str) {
+        label(DOUBTFUL, "warning", message);
+    }
+
+    pub fn hint(&self, message: &str) {
+        label(Style::new().bold(), "hint", message);
+    }
+
+    pub fn error(&self, error: &Error) {
+        let cause = std::error::Error::source(error).map(|cause| format!(": {cause}"));
+        label(BAD, "error", &format!("{error}{}", cause.unwrap_or_default()));
+        error.next_step().inspect(|step| self.hint(step));
+    }
+
+    /// A bar on stderr, if that is a terminal. `template` is indicatif's.
+    pub fn progress(&self, length: Option<u64>, template: &str) -> ProgressBar {
+        let bar = length.map_or_else(ProgressBar::no_length, ProgressBar::new);
+        let style = ProgressStyle::with_template(template).expect("a valid template");
+        let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
+        if !bar.is_hidden() {
+            bar.enable_steady_tick(Duration::from_millis(200));
+        }
+        bar
+    }
+
+    pub fn finish(&mut self) -> Result<()> {
+        Ok(self.flush()?)
+    }
+
+    fn unless_closed<T>(
+        &mut self,
+        otherwise: T,
+        write: impl FnOnce(&mut BufWriter<Stdout>) -> io::Result<T>,
+    ) -> io::Result<T> {
+        if !self.closed {
+            match write(&mut self.out) {
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.closed = true,
+                result => return result,
+            }
+        }
+        Ok(otherwise)
+    }
+}
+
+impl Write for Ui {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.unless_closed(bytes.len(), |out| out.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.unless_closed((), Write::flush)
+    }
+}
+
+fn label(style: Style, label: &str, message: &str) {
+    _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", safe(message));
+}

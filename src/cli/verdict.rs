@@ -1,0 +1,130 @@
+//! Puts the result of verification into words.
+
+use std::io::Write;
+
+use agentaudit::error::Result;
+use agentaudit::verify::audit::{Counts, Report};
+use agentaudit::verify::finding::{Fault, Finding, Verdict};
+
+use super::text::{count, safe};
+use super::ui::{BAD, DOUBTFUL, FAINT, GOOD, Ui};
+
+/// `file:line: kind: message`, as compilers print it and editors open it.
+pub fn describe(finding: &Finding, ui: &Ui) -> String {
+    let style = match finding.verdict() {
+        Verdict::Tampered => BAD,
+        Verdict::Unproven => DOUBTFUL,
+        Verdict::Intact => FAINT,
+    };
+    let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
+    let reason = finding.acknowledged.as_ref().map(|reason| format!(" (acknowledged: {reason})"));
+    let (file, message) =
+        (finding.file.to_string_lossy(), finding.message.clone() + &reason.unwrap_or_default());
+    format!("{}{line}: {}: {}", safe(&file), ui.paint(style, finding.kind.name()), safe(&message))
+}
+
+pub fn print_findings(findings: &[Finding], ui: &mut Ui) -> Result<()> {
+    for finding in findings {
+        let line = describe(finding, ui);
+        writeln!(ui, "{line}")?;
+    }
+    Ok(())
+}
+
+/// What was covered and what was removed, then one sentence on what was proved and what was not.
+pub fn conclusion(report: &Report, records_only: bool, ui: &Ui) -> String {
+    let mut lines: Vec<_> = report.notes.iter().map(|note| safe(note).into_owned()).collect();
+    if let Some((first, last)) = report.first_day.zip(report.last_day) {
+        let days = if first == last { first.to_string() } else { format!("{first} to {last}") };
+        lines.push(format!(
+            "Checked {}, {days}. {}",
+            count(report.counts.segments, "segment"),
+            losses(&report.counts)
+        ));
+    }
+    lines.push(match report.verdict() {
+        Verdict::Intact => format!("{} {}", ui.paint(GOOD, "Intact:"), proved(report, records_only)),
+        Verdict::Unproven => format!("{} {}", ui.paint(DOUBTFUL, "Unproven:"), not_proved(report)),
+        Verdict::Tampered => {
+            let faults = report.findings.iter().filter(|finding| finding.verdict() == Verdict::Tampered).count();
+            format!(
+                "{} the {} above show{} that this is not the log that was recorded, so copy it somewhere safe before you go on.",
+                ui.paint(BAD, "Tampered:"),
+                count(faults as u64, "finding"),
+                if faults == 1 { "s" } else { "" },
+            )
+        }
+    });
+    lines.join("\n")
+}
+
+fn losses(counts: &Counts) -> String {
+    let losses = [
+        (counts.erased_records, "erased record"),
+        (counts.erased_contents, "erased content item"),
+        (counts.expired_records, "expired record"),
+        (counts.expired_contents, "expired content item"),
+        (counts.expired_anchors, "expired checkpoint"),
+        (counts.recovered_bytes, "recovered byte"),
+    ];
+    let losses: Vec<_> = losses
+        .iter()
+        .filter(|loss| loss.0 > 0)
+        .map(|(number, noun)| count(*number, noun))
+        .collect();
+    match losses.is_empty() {
+        true => "Nothing was removed or recovered.".into(),
+        false => format!("Signed records account for {}.", losses.join(", ")),
+    }
+}
+
+fn proved(report: &Report, records_only: bool) -> String {
+    let counts = &report.counts;
+    let content = if records_only {
+        " (content was not checked)".into()
+    } else {
+        format!(" and {}", count(counts.contents, "content item"))
+    };
+    let apart =
+        if report.findings.is_empty() { "" } else { "apart from the acknowledged damage, " };
+    let limit = match (counts.anchors, counts.local_anchors) {
+        (0, 0) => "but with no anchor, a rollback or a rewrite by the key's holder would not show".into(),
+        (0, _) => "but with no anchor beyond this user's copy of head, a rewrite by the key's holder would not show".into(),
+        (anchors, _) if counts.anchored_records >= counts.records + counts.expired_records => {
+            format!("and the log extends {}, which even the key's holder cannot undo", count(anchors, "anchor"))
+        }
+        (anchors, _) => format!(
+            "and the log extends {}, though the key's holder could have rewritten what follows the first {}",
+            count(anchors, "anchor"),
+            count(counts.anchored_records, "record")
+        ),
+    };
+    format!(
+        "{apart}a trusted key vouches for {}{content}, {limit}.",
+        count(counts.records, "record")
+    )
+}
+
+fn not_proved(report: &Report) -> String {
+    let has = |fault| {
+        report
+            .findings
+            .iter()
+            .any(|finding| finding.kind == fault && finding.acknowledged.is_none())
+    };
+    let reason = [
+        (
+            Fault::UnknownKey,
+            "no trusted key vouches for them all; give the recorder's public key with --key",
+        ),
+        (Fault::Empty, "an empty log proves nothing"),
+        (Fault::Unsealed, "no signature covers the end of the log"),
+        (Fault::EndsEarly, "the end of the log is not among them"),
+        (Fault::StaleAnchor, "no recent anchor rules out a rollback"),
+    ];
+    let reason = reason
+        .iter()
+        .find(|(fault, _)| has(*fault))
+        .map_or("no anchor rules out a rollback", |found| found.1);
+    format!("no change shows in {}, but {reason}.", count(report.counts.records, "record"))
+}

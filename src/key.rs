@@ -1,0 +1,78 @@
+//! The key file: a key that signs, and a separate one that makes fingerprints.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use crate::error::{Error, IoContext, Result};
+use crate::fingerprint::FingerprintKey;
+use crate::format::note::{Signer, Verifier};
+
+const KEY_NAME: &str = "agentaudit";
+const FINGERPRINT_PREFIX: &str = "FINGERPRINT+KEY+";
+
+pub struct Keys {
+    pub signer: Signer,
+    pub fingerprint: FingerprintKey,
+}
+
+impl Keys {
+    /// `None` if there is no such file.
+    pub fn read(path: &Path) -> Result<Option<Self>> {
+        let Some(text) = fs::read_to_string(path).unless_absent("read the key file", path)? else {
+            return Ok(None);
+        };
+        Self::parse(&text).map(Some).ok_or_else(|| {
+            Error::new(format!("{} is not an agentaudit key file", path.display()))
+                .hint("restore it from your backup, or make a new one with `agentaudit key --generate FILE`")
+        })
+    }
+
+    /// Makes the file unless it exists. Of several processes that try at once, one wins.
+    pub fn create(path: &Path) -> Result<Option<Self>> {
+        let folder =
+            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let signer = Signer::new(KEY_NAME, &rand::random());
+        let secret: [u8; 32] = rand::random();
+        let text = format!(
+            "{}\n{FINGERPRINT_PREFIX}{}\n",
+            signer.to_secret_text(),
+            BASE64_STANDARD.encode(secret)
+        );
+        let write = || {
+            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            file.write_all(text.as_bytes())?;
+            file.as_file().sync_all()?;
+            match file.persist_noclobber(path) {
+                Err(lost) if lost.error.kind() == ErrorKind::AlreadyExists => return Ok(false),
+                other => other?,
+            };
+            File::open(folder)?.sync_all().map(|()| true)
+        };
+        let created = write().cannot("create the key file", path)?;
+        Ok(created.then(|| Self { signer, fingerprint: FingerprintKey::new(&secret) }))
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let mut words = words(text);
+        let signer = Signer::parse(words.next()?)?;
+        let secret =
+            BASE64_STANDARD.decode(words.next()?.strip_prefix(FINGERPRINT_PREFIX)?).ok()?;
+        Some(Self { signer, fingerprint: FingerprintKey::new(&secret.try_into().ok()?) })
+    }
+}
+
+/// The public keys in `text`, which commas or white space divide. `#` starts a comment.
+pub fn parse_verifiers(text: &str) -> Option<Vec<Verifier>> {
+    words(text).map(Verifier::parse).collect::<Option<Vec<_>>>().filter(|keys| !keys.is_empty())
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let lines =
+        text.trim_start_matches('\u{feff}').lines().filter_map(|line| line.split('#').next());
+    lines.flat_map(|line| line.split([' ', '\t', ','])).filter(|word| !word.is_empty())
+}
