@@ -1,27 +1,58 @@
 //! Turns what agents and their harnesses write into native events.
 
+mod blocks;
+mod calls;
+pub mod chain;
+mod claude;
+mod detect;
+pub mod discover;
+mod ids;
+mod messages;
+mod records;
+#[cfg(test)]
+mod testing;
+pub mod tree;
+
 use std::path::{Path, PathBuf};
 
 use crate::error::Result;
 use crate::json::{Json, Object, Text};
+use crate::object;
 use crate::redact::Redactor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     /// agentaudit's own events
     Native,
+    /// Claude Code transcripts
+    ClaudeCode,
+    /// Conversations in the shape of OpenAI Chat, OpenAI Responses or Anthropic Messages
+    Messages,
+    /// Flat decision events that point to state snapshot files
+    Flat,
+    /// Context records, and decision records that cite them
+    Provenance,
+    /// Evidence records with a hash chain of their own
+    Evidence,
 }
 
 impl Format {
     /// The name in `--format` and in a record's `imported` field.
     pub fn name(self) -> &'static str {
-        "native"
+        match self {
+            Format::Native => "native",
+            Format::ClaudeCode => "claude-code",
+            Format::Messages => "messages",
+            Format::Flat => "flat",
+            Format::Provenance => "provenance",
+            Format::Evidence => "evidence",
+        }
     }
 
     /// Whether an id in this format stands for one event for ever, so that a second import can go
     /// by ids alone. Elsewhere a later event may reuse an id with other fields.
     pub fn ids_are_final(self) -> bool {
-        false
+        matches!(self, Format::ClaudeCode | Format::Messages)
     }
 }
 
@@ -55,6 +86,12 @@ pub struct Output {
     pub notices: Vec<Notice>,
 }
 
+impl Output {
+    fn emit(&mut self, line: u64, format: Format, fields: Object) {
+        self.events.push(Event { line, format, fields });
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Options {
     pub format: Option<Format>,
@@ -67,6 +104,11 @@ pub struct Options {
 pub trait Recorded {
     /// The runs that have a record with this id.
     fn runs_with(&self, id: &str) -> Result<Vec<Text>>;
+
+    /// Whether this run has a record with this id.
+    fn holds(&self, run_id: &str, id: &str) -> Result<bool> {
+        Ok(self.runs_with(id)?.iter().any(|run| run == run_id))
+    }
 }
 
 /// What an importer may consult beside its documents.
@@ -81,31 +123,70 @@ pub struct Source<'a> {
 
 /// The conversion of one input.
 pub struct Import<'a> {
-    _source: Source<'a>,
+    source: Source<'a>,
+    previous: Format,
+    transcripts: claude::Transcripts<'a>,
+    conversations: messages::Conversations<'a>,
+    records: records::Records<'a>,
 }
 
 impl<'a> Import<'a> {
     pub fn new(source: Source<'a>) -> Self {
-        Self { _source: source }
+        Self {
+            source,
+            previous: Format::Native,
+            transcripts: claude::Transcripts::new(source),
+            conversations: messages::Conversations::new(source),
+            records: records::Records::new(source),
+        }
     }
 
     /// Converts a document. What it can yield without more input, it yields now.
     pub fn take(&mut self, document: Document, out: &mut Output) -> Result<()> {
-        let fields = match document.value {
-            Json::Object(fields) => fields,
-            value => crate::object! { "kind": "event", "value": value },
-        };
-        out.events.push(Event { line: document.line, format: Format::Native, fields });
+        let detect = || detect::format_of(&document.value, self.previous);
+        let format = self.source.options.format.unwrap_or_else(detect);
+        if format != self.previous {
+            self.transcripts.release(out);
+            self.previous = format;
+        }
+        if format == Format::Messages || self.conversations.is_amid(&document) {
+            return self.conversations.take(document, out);
+        }
+        let Document { line, value, .. } = document;
+        match (format, value) {
+            (Format::ClaudeCode, Json::Object(fields)) => {
+                self.transcripts.take(line, fields, out)?
+            }
+            (Format::Flat, Json::Object(fields)) => self.records.flat(line, fields, out),
+            (Format::Provenance, Json::Object(fields)) => {
+                self.records.provenance(line, fields, out)?
+            }
+            (Format::Evidence, Json::Object(fields)) => self.records.evidence(line, fields, out),
+            (_, value) => out.emit(line, Format::Native, native(value)),
+        }
         Ok(())
     }
 
     /// The run that this input is about, where its format has one run to a file.
     pub fn run_id(&self) -> Option<&str> {
-        None
+        self.transcripts.run_id()
     }
 
     /// Yields what was waiting for the end of the input.
-    pub fn finish(self, _out: &mut Output) -> Result<()> {
-        Ok(())
+    pub fn finish(mut self, out: &mut Output) -> Result<()> {
+        self.transcripts.finish(out)?;
+        self.records.finish(out);
+        self.conversations.finish(out)
+    }
+}
+
+fn native(value: Json) -> Object {
+    match value {
+        Json::Object(fields) if fields.contains("kind") => fields,
+        Json::Object(mut fields) => {
+            fields.set("kind", detect::implied_kind(&fields));
+            fields
+        }
+        value => object! { "kind": "event", "value": value },
     }
 }

@@ -135,6 +135,30 @@ impl Object {
         Some(self.0.remove(position).1)
     }
 
+    /// Removes the member and returns its value, or null.
+    pub fn take(&mut self, key: &str) -> Json {
+        self.remove(key).unwrap_or_default()
+    }
+
+    /// Removes the member if it is a string or a number, as [`Json::as_id`] reads it.
+    pub fn take_id(&mut self, key: &str) -> Option<Text> {
+        self[key].as_id()?;
+        self.take(key).as_id().map(Text::from)
+    }
+
+    /// Renames a member in place. One that has the new name already is set aside.
+    pub fn rename(&mut self, from: &str, to: &str) {
+        if let Some(position) = self.0.iter().position(|(name, _)| name == from) {
+            self.set_aside(to);
+            self.0[position].0 = to.into();
+        }
+    }
+
+    /// `None` for an object with no members, so that [`object!`] leaves it out.
+    pub fn non_empty(self) -> Option<Self> {
+        (!self.is_empty()).then_some(self)
+    }
+
     /// Replaces the member in place, or adds it at the end.
     pub fn set(&mut self, key: &str, value: impl Into<Json>) {
         match self.get_mut(key) {
