@@ -9,9 +9,11 @@ mod tests;
 pub use container::is_conversation;
 pub use items::is_message;
 
+use std::collections::BTreeMap;
+
 use super::{Document, Format, Output, Source, detect};
 use crate::error::Result;
-use crate::json::Json;
+use crate::json::{Json, Text};
 use container::Conversation;
 
 pub struct Conversations<'a> {
@@ -56,11 +58,21 @@ impl<'a> Conversations<'a> {
         self.record(line, conversation, out)
     }
 
-    /// Ends the conversation that is being gathered.
+    /// Records the gathered messages: one conversation, unless they name different runs.
     pub fn finish(&mut self, out: &mut Output) -> Result<()> {
-        let Some(&(line, _)) = self.gathered.first() else { return Ok(()) };
-        let conversation = Conversation::of(std::mem::take(&mut self.gathered));
-        self.record(line, conversation, out)
+        let mut by_run = BTreeMap::<_, Vec<_>>::new();
+        for (line, message) in self.gathered.drain(..) {
+            by_run
+                .entry(message["run_id"].as_id().map(Text::from))
+                .or_default()
+                .push((line, message));
+        }
+        for (run_id, messages) in by_run {
+            let (line, mut conversation) = (messages[0].0, Conversation::of(messages));
+            conversation.id = run_id;
+            self.record(line, conversation, out)?;
+        }
+        Ok(())
     }
 
     fn record(&mut self, line: u64, conversation: Conversation, out: &mut Output) -> Result<()> {

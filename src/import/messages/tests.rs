@@ -178,3 +178,12 @@ fn a_container_passes_on_its_agent_and_sensitivity() {
     assert_eq!(column(&store.events, "sensitive"), ["true", "true"]);
     assert_eq!(store.of_kind("context")[0]["agent"], json(r#"{"id":"ops"}"#));
 }
+
+#[test]
+fn bare_messages_go_to_the_runs_that_they_name() {
+    let in_run = |run, message: String| format!("{{\"run_id\":\"{run}\",{}\n", &message[1..]);
+    let lines = [in_run("x", user("one")), in_run("y", user("two")), in_run("x", calls(&["a"]))];
+    let store = store_of(&lines.concat());
+    assert_eq!(column(&store.of_kind("context"), "run_id"), ["x", "y"]);
+    assert_eq!(store.window("a"), ["one"]);
+}
