@@ -1,6 +1,7 @@
 //! Forensics for AI agents: what an agent saw, where its action came from, and whether the record
 //! was altered since.
 
+pub mod capture;
 pub mod config;
 pub mod error;
 pub mod evidence;
@@ -11,5 +12,6 @@ pub mod index;
 pub mod json;
 pub mod key;
 pub mod redact;
+pub mod store;
 pub mod time;
 pub mod verify;

@@ -2,6 +2,7 @@
 
 mod commands;
 mod settings;
+mod tally;
 mod text;
 mod ui;
 mod verdict;

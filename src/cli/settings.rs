@@ -7,8 +7,11 @@ use std::{env, fs};
 use agentaudit::config::{self, Config};
 use agentaudit::error::{Error, IoContext, Result};
 use agentaudit::evidence::Evidence;
+use agentaudit::fingerprint::FingerprintKey;
 use agentaudit::format::note::Verifier;
 use agentaudit::key::{Keys, parse_verifiers};
+use agentaudit::store::disk::RealDisk;
+use agentaudit::store::writer::Writer;
 use agentaudit::verify::anchor::LocalHeads;
 use agentaudit::verify::source::{Folder, Source};
 use agentaudit::verify::store::Store;
@@ -141,6 +144,15 @@ impl Settings {
         Keys::read(&path)?.ok_or_else(|| {
             Error::new(format!("there is no key file at {}", path.display())).hint(mount_one)
         })
+    }
+
+    /// The store opened for writing, and made if it does not exist, and the key for fingerprints.
+    pub fn writer(&self) -> Result<(Writer, FingerprintKey)> {
+        let (store, Keys { signer, fingerprint }) = (self.one_store()?, self.keys()?);
+        Ok((
+            Writer::open(&store, Arc::new(RealDisk), signer, config::state_folder().as_deref())?,
+            fingerprint,
+        ))
     }
 
     fn key_file(&self) -> Option<PathBuf> {

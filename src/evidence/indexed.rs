@@ -19,7 +19,7 @@ use crate::verify::segment::Segment;
 pub fn candidates(files: &[Arc<IndexFile>], query: &Query) -> Option<Vec<u64>> {
     let mut seqs = Vec::new();
     for file in files {
-        query.lookups.iter().try_for_each(|lookup| file.look_up(lookup.keys(), &mut seqs))?;
+        file.look_up(query, &mut seqs)?;
     }
     seqs.sort_unstable();
     seqs.dedup();

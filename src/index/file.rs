@@ -8,6 +8,7 @@ use std::ops::{Range, RangeInclusive};
 
 use super::builder::IndexBuilder;
 use super::facts::RunSummary;
+use super::keys::{Field, Lookup, Query};
 use super::pages::{self, Pages};
 use super::{GROUP, GROUP_LEVEL};
 use crate::format::hash::Hash;
@@ -156,8 +157,21 @@ impl IndexFile {
         self.end.seq - self.start.seq
     }
 
-    /// Adds the `seq` of each record that has one of these keys.
-    pub fn look_up(&self, keys: RangeInclusive<u64>, seqs: &mut Vec<u64>) -> Option<()> {
+    /// Adds the `seq` of each record whose keys fit the query.
+    pub fn look_up(&self, query: &Query, seqs: &mut Vec<u64>) -> Option<()> {
+        for (run, ids) in &query.by_run {
+            // An import asks every file about thousands of ids, of runs that most files lack.
+            let mut has_run = Vec::new();
+            run.map(|run| self.collect(Lookup::Exact(Field::Run, run).keys(), 1, &mut has_run))
+                .unwrap_or(Some(()))?;
+            if run.is_none() || !has_run.is_empty() {
+                ids.iter().try_for_each(|lookup| self.collect(lookup.keys(), usize::MAX, seqs))?;
+            }
+        }
+        Some(())
+    }
+
+    fn collect(&self, keys: RangeInclusive<u64>, most: usize, seqs: &mut Vec<u64>) -> Option<()> {
         let [fences, entries, ..] = self.sections();
         let (mut low, mut high) = (0, (fences.end - fences.start) / 8);
         while low < high {
@@ -174,7 +188,7 @@ impl IndexFile {
             for (key, distance) in
                 parse_entries(&self.read(start..entries.end.min(start + block_bytes))?)
             {
-                if key > *keys.end() {
+                if key > *keys.end() || seqs.len() == most {
                     return Some(());
                 }
                 seqs.extend(keys.contains(&key).then_some(self.start.seq + u64::from(distance)));

@@ -1,6 +1,7 @@
 //! What records can be looked up by, and the numbers that stand for that in the index.
 
 use std::ops::RangeInclusive;
+use std::sync::OnceLock;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -84,8 +85,10 @@ pub fn names<'a>(fields: &'a Object, mut found: impl FnMut(Field, &'a str)) {
 
 /// Tells the records that match any of several look-ups from those that only share their keys.
 pub struct Query<'a> {
-    pub lookups: &'a [Lookup<'a>],
-    exact: foldhash::HashSet<Lookup<'a>>,
+    /// The look-ups, by the run that they are confined to.
+    pub(super) by_run: foldhash::HashMap<Option<&'a str>, Vec<Lookup<'a>>>,
+    /// Most queries of an import find nothing, and never need this.
+    exact: OnceLock<foldhash::HashSet<Lookup<'a>>>,
     prefixes: Vec<(Field, &'a str)>,
 }
 
@@ -95,18 +98,24 @@ impl<'a> Query<'a> {
             Lookup::Prefix(field, text) => Some((field, text)),
             _ => None,
         };
+        let mut by_run = foldhash::HashMap::<_, Vec<_>>::default();
+        for lookup in lookups {
+            let run = if let Lookup::IdInRun { run, .. } = lookup { Some(*run) } else { None };
+            by_run.entry(run).or_default().push(*lookup);
+        }
         Self {
-            lookups,
-            exact: lookups.iter().copied().collect(),
+            by_run,
+            exact: OnceLock::new(),
             prefixes: lookups.iter().filter_map(prefix).collect(),
         }
     }
 
     pub fn matches(&self, fields: &Object) -> bool {
         let (run, mut matched) = (fields["run_id"].as_str().unwrap_or_default(), false);
+        let exact = self.exact.get_or_init(|| self.by_run.values().flatten().copied().collect());
         names(fields, |field, text| {
-            matched |= self.exact.contains(&Lookup::Exact(field, text))
-                || (field == Field::Id && self.exact.contains(&Lookup::IdInRun { run, id: text }))
+            matched |= exact.contains(&Lookup::Exact(field, text))
+                || (field == Field::Id && exact.contains(&Lookup::IdInRun { run, id: text }))
                 || self
                     .prefixes
                     .iter()

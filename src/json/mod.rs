@@ -175,6 +175,12 @@ impl Object {
         }
     }
 
+    /// These members, then those of `rest`, which has none of the same keys.
+    pub fn followed_by(self, mut rest: Object) -> Object {
+        rest.0.splice(..0, self.0);
+        rest
+    }
+
     /// Keeps a member whose name is not the event's to use, with underscores in front.
     pub fn set_aside(&mut self, key: &str) {
         if let Some(position) = self.0.iter().position(|(name, _)| name == key) {

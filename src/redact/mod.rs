@@ -23,7 +23,7 @@ mod values;
 
 use std::borrow::Cow;
 
-use crate::fingerprint::FingerprintKey;
+use crate::fingerprint::{Fingerprint, FingerprintKey};
 use crate::json::{Json, Object};
 use pass::Pass;
 pub use placeholder::{Placeholder, placeholders};
@@ -67,6 +67,10 @@ impl Redactor {
             }
         });
         bytes
+    }
+
+    pub fn fingerprint(&self, value: &[u8]) -> Fingerprint {
+        self.key.fingerprint(value)
     }
 
     /// What stands in for `secret`. `kind` is made of lowercase letters, digits and hyphens.

@@ -1,6 +1,7 @@
 //! One module for each command: its arguments, whose doc comments are its help, and a `run`.
 
 mod key;
+mod record;
 mod verify;
 
 use agentaudit::error::Result;
@@ -11,6 +12,7 @@ use super::ui::Ui;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Record(record::Args),
     Verify(verify::Args),
     Key(key::Args),
 }
@@ -18,6 +20,7 @@ pub enum Command {
 impl Command {
     pub fn run(self, settings: &Settings, ui: &mut Ui) -> Result<Status> {
         match self {
+            Self::Record(args) => record::run(args, settings, ui),
             Self::Verify(args) => verify::run(args, settings, ui),
             Self::Key(args) => key::run(args, settings, ui),
         }

@@ -1,0 +1,267 @@
+//! The pipeline from an input to durable records.
+//!
+//! One thread reads and frames, one converts (on all cores), and the caller's commits. Short queues
+//! join them, so a slow disk slows the reader, and each stage takes whatever is waiting: a lone
+//! event commits at once, and a flood in large batches.
+
+mod convert;
+pub mod framer;
+pub mod input;
+mod prepare;
+mod repeats;
+pub mod withhold;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, sync_channel};
+use std::thread;
+
+use self::convert::Converter;
+use self::input::{Input, Stop};
+use self::prepare::{Circumstances, Prepared};
+use self::repeats::Before;
+use self::withhold::Withholding;
+use crate::error::Result;
+use crate::evidence::Evidence;
+use crate::format::note::Verifier;
+use crate::import::{self, Notice};
+use crate::json::{Json, Text};
+use crate::object;
+use crate::redact::Redactor;
+use crate::store::draft::{Draft, random_id};
+use crate::store::writer::{Committed, Warning, Writer};
+use crate::verify::source::Folder;
+use crate::verify::store::Store;
+
+const CONVERT_BYTES: u64 = 2 << 20;
+const COMMIT_BYTES: u64 = 16 << 20;
+
+/// How events are turned into records.
+pub struct Rules {
+    pub redactor: Redactor,
+    pub withholding: Withholding,
+    pub import: import::Options,
+    /// The run of streamed events that name none.
+    invocation: Text,
+    store: PathBuf,
+    trust: Arc<[Verifier]>,
+}
+
+impl Rules {
+    pub fn new(
+        writer: &Writer,
+        redactor: Redactor,
+        withholding: Withholding,
+        import: import::Options,
+    ) -> Self {
+        let (store, trust) =
+            (writer.files.source.root().into(), [writer.signer.verifier().clone()].into());
+        Self {
+            redactor,
+            withholding,
+            import,
+            invocation: format!("run-{}", &random_id()[..12]).into(),
+            store,
+            trust,
+        }
+    }
+
+    fn store_now(&self) -> Result<Before> {
+        let store = Store::open(Arc::new(Folder::new(&self.store)), self.trust.clone(), None)?;
+        Evidence::new(vec![store]).map(Before)
+    }
+}
+
+/// An event on its way into the log.
+pub struct Entry {
+    /// `None` for a snapshot, which is not from the input.
+    pub line: Option<u64>,
+    pub draft: Draft,
+    /// Why it is stored as `unparsed`.
+    pub error: Option<String>,
+    /// The record that an earlier import made of it.
+    pub repeats: Option<Committed>,
+    id_is_final: bool,
+}
+
+struct Batch {
+    entries: Vec<Entry>,
+    notices: Vec<Notice>,
+}
+
+/// Hears what became of the input.
+pub trait Observer {
+    /// These entries are durable now, or were before.
+    fn committed(&mut self, input: &Input, entries: &[(Entry, Committed)]) -> Result<()>;
+    fn notice(&mut self, input: &Input, notice: Notice);
+    fn warning(&mut self, warning: Warning);
+}
+
+/// A state that opens each run that a recorder adds to.
+struct Snapshot {
+    event: Prepared,
+    runs: foldhash::HashSet<Text>,
+}
+
+pub struct Recorder {
+    writer: Writer,
+    rules: Arc<Rules>,
+    snapshot: Option<Snapshot>,
+}
+
+impl Recorder {
+    pub fn new(writer: Writer, rules: Rules) -> Self {
+        Self { writer, rules: rules.into(), snapshot: None }
+    }
+
+    pub fn take_snapshot(&mut self, uri: &str, state: Json) {
+        let fields = object! { "kind": "event", "type": "snapshot", "uri": uri, "state": state };
+        let event = Prepared::event(fields, &self.snapshot_circumstances(""), &self.rules.redactor);
+        self.snapshot = Some(Snapshot { event, runs: Default::default() });
+    }
+
+    /// Records one input to its end, or until `stop`. `progress` hears of the bytes read.
+    pub fn record(
+        &mut self,
+        input: &Input,
+        stop: &Stop,
+        progress: &(dyn Fn(u64) + Sync),
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
+        let rules = self.rules.clone();
+        let before =
+            if input.is_file { rules.store_now()? } else { Before(Evidence::new(Vec::new())?) };
+        let ((framed, chunks), (converted, batches)) = (sync_channel(4), sync_channel(6));
+        thread::scope(|scope| {
+            let reader =
+                scope.spawn(move || input.read(stop, progress, |chunk| framed.send(chunk).is_ok()));
+            let converter = scope.spawn(move || {
+                let mut converter = Converter::new(&rules, input, &before);
+                let mut convert_all = || {
+                    while let Some(chunks) =
+                        waiting(chunks.recv().ok(), &chunks, CONVERT_BYTES, |chunk| {
+                            chunk.bytes.len() as u64
+                        })
+                    {
+                        if converted.send(converter.convert(&chunks)?).is_err() {
+                            return Ok(());
+                        }
+                    }
+                    converter.finish().map(|batch| _ = converted.send(batch))
+                };
+                convert_all().inspect_err(|_| stop.now())
+            });
+            let committed = self.commit_all(input, batches, observer).inspect_err(|_| stop.now());
+            let [converted, read] = [converter, reader].map(|thread| {
+                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            });
+            committed.and(converted).and(read)
+        })
+    }
+
+    /// Records the snapshot if no input had a run for it.
+    pub fn finish(mut self, input: &Input, observer: &mut dyn Observer) -> Result<()> {
+        let run_id = self.rules.import.run_id.clone().unwrap_or(self.rules.invocation.clone());
+        let is_unused = self.snapshot.as_ref().is_some_and(|snapshot| snapshot.runs.is_empty());
+        let entries = Vec::from_iter(is_unused.then(|| self.snapshot_for(&run_id)).flatten());
+        if entries.is_empty() { Ok(()) } else { self.commit(input, entries, observer) }
+    }
+
+    fn commit_all(
+        &mut self,
+        input: &Input,
+        batches: Receiver<Batch>,
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
+        let weight = |batch: &Batch| batch.entries.iter().map(|entry| entry.draft.weight()).sum();
+        loop {
+            // A file never pauses: its next batch is only a moment away.
+            let next = batches.try_recv().ok();
+            self.tidy(next.is_some() || input.is_file, observer)?;
+            let Some(batches) =
+                waiting(next.or_else(|| batches.recv().ok()), &batches, COMMIT_BYTES, weight)
+            else {
+                return self.tidy(false, observer);
+            };
+            let mut entries =
+                Vec::with_capacity(batches.iter().map(|batch| batch.entries.len()).sum());
+            for batch in batches {
+                batch.notices.into_iter().for_each(|notice| observer.notice(input, notice));
+                for entry in batch.entries {
+                    entries.extend(
+                        entry
+                            .repeats
+                            .is_none()
+                            .then(|| self.snapshot_for(&entry.draft.run_id))
+                            .flatten(),
+                    );
+                    entries.push(entry);
+                }
+            }
+            self.commit(input, entries, observer)?;
+        }
+    }
+
+    fn commit(
+        &mut self,
+        input: &Input,
+        mut entries: Vec<Entry>,
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
+        let mut drafts: Vec<_> = entries
+            .iter_mut()
+            .filter(|entry| entry.repeats.is_none())
+            .map(|entry| &mut entry.draft)
+            .collect();
+        let committed = if drafts.is_empty() {
+            Ok(Vec::new())
+        } else {
+            self.writer.lock().and_then(|mut store| store.append(&mut drafts))
+        };
+        self.writer.warnings.drain(..).for_each(|warning| observer.warning(warning));
+        let mut committed = committed?.into_iter();
+        let with_record =
+            |entry: Entry| entry.repeats.or_else(|| committed.next()).map(|record| (entry, record));
+        observer.committed(input, &Vec::from_iter(entries.into_iter().filter_map(with_record)))
+    }
+
+    fn tidy(&mut self, busy: bool, observer: &mut dyn Observer) -> Result<()> {
+        if self.writer.needs_tidying(busy) {
+            self.writer.lock()?.tidy()?;
+        }
+        self.writer.warnings.drain(..).for_each(|warning| observer.warning(warning));
+        Ok(())
+    }
+
+    fn snapshot_for(&mut self, run_id: &Text) -> Option<Entry> {
+        let snapshot = self.snapshot.as_mut()?;
+        let event = snapshot.runs.insert(run_id.clone()).then(|| snapshot.event.clone())?;
+        let draft = event.into_draft(&self.snapshot_circumstances(run_id))?;
+        Some(Entry { line: None, draft, error: None, repeats: None, id_is_final: false })
+    }
+
+    fn snapshot_circumstances<'a>(&self, run_id: &'a str) -> Circumstances<'a> {
+        Circumstances {
+            run_id,
+            place: None,
+            imported: None,
+            keep_content: !self.rules.withholding.covers_everything(),
+        }
+    }
+}
+
+/// `first` and whatever is waiting behind it, up to a limit.
+fn waiting<T>(
+    first: Option<T>,
+    queue: &Receiver<T>,
+    limit: u64,
+    weight: impl Fn(&T) -> u64,
+) -> Option<Vec<T>> {
+    let mut items = vec![first?];
+    let mut total = weight(&items[0]);
+    while let Some(item) = (total < limit).then(|| queue.try_recv().ok()).flatten() {
+        total += weight(&item);
+        items.push(item);
+    }
+    Some(items)
+}

@@ -1,0 +1,245 @@
+//! Turns an event into a draft: redacted, with its content taken out and the tool's own names off limits.
+
+use crate::format::hash::Hash;
+use crate::format::record::{Kind, MAX_STORED_BYTES, RESERVED_KEYS};
+use crate::json::{Json, Object, Text};
+use crate::object;
+use crate::redact::Redactor;
+use crate::store::draft::{Contents, Draft, random_id};
+
+/// Any longer string is content.
+const MAX_INLINE_BYTES: usize = 4096;
+const MAX_ID_BYTES: usize = 1024;
+
+/// Where an event has content, whatever its size. `*` stands for each element of an array.
+const CONTENT_FIELDS: [&[&str]; 11] = [
+    &["content"],
+    &["result"],
+    &["state"],
+    &["reasoning"],
+    &["raw"],
+    &["context", "prompt"],
+    &["context", "template"],
+    &["context", "sources", "*", "content"],
+    &["action", "tool_schema"],
+    &["draft", "before"],
+    &["draft", "after"],
+];
+
+/// What is known of an event beside its fields.
+pub struct Circumstances<'a> {
+    /// For an event that names no run.
+    pub run_id: &'a str,
+    /// From a file, an event without an id gets the same one on every import: the file's identity
+    /// and the event's position go into it.
+    pub place: Option<(Hash, u64)>,
+    pub imported: Option<&'static str>,
+    pub keep_content: bool,
+}
+
+/// An event that is ready for any run.
+#[derive(Clone)]
+pub struct Prepared {
+    kind: Kind,
+    run_id: Option<Text>,
+    id: Option<Text>,
+    contents: Contents,
+    fields: Object,
+}
+
+impl Prepared {
+    pub fn event(mut fields: Object, circumstances: &Circumstances, redactor: &Redactor) -> Self {
+        let redactions = redactor.event(&mut fields);
+        if fields.iter().any(|(key, _)| RESERVED_KEYS.contains(&key)) {
+            RESERVED_KEYS.iter().for_each(|key| fields.set_aside(key));
+        }
+        let kind =
+            fields["kind"].as_str().and_then(Kind::parse).filter(|kind| kind.is_for_events());
+        if kind.is_some() {
+            _ = fields.remove("kind")
+        } else {
+            fields.set_aside("kind")
+        }
+        let (run_id, id) = (take_id(&mut fields, "run_id"), take_id(&mut fields, "id"));
+
+        let mut taker = Taker::new(circumstances, redactor, fields["sensitive"].is_true());
+        taker.members(&mut fields, &CONTENT_FIELDS);
+        taker.finish(kind.unwrap_or(Kind::Event), run_id, id, redactions, fields)
+    }
+
+    pub fn unparsed(
+        line: u64,
+        bytes: &[u8],
+        error: &str,
+        circumstances: &Circumstances,
+        redactor: &Redactor,
+    ) -> Self {
+        // Its fields cannot be read, so it may be anything that the user wanted kept out.
+        let mut taker = Taker::new(
+            circumstances,
+            redactor,
+            memchr::memmem::find(bytes, b"\"sensitive\"").is_some(),
+        );
+        taker.path.push_str("/content");
+        taker.keep(redactor.bytes(bytes).into_owned(), false);
+        let mut fields = object! { "line": line, "error": error };
+        fields.set("content", Json::Null);
+        taker.finish(Kind::Unparsed, None, None, 0, fields)
+    }
+
+    /// `None` if it has grown too large to be read back.
+    pub fn into_draft(self, circumstances: &Circumstances) -> Option<Draft> {
+        let id = self.id.clone().unwrap_or_else(|| match circumstances.place {
+            Some((file, position)) => {
+                short_id(&[&file.0, &position.to_le_bytes(), &self.digest().0])
+            }
+            None => random_id(),
+        });
+        let Self { kind, run_id, contents, fields, .. } = self;
+        let content_fits = contents.refs().iter().all(|content| content.length <= MAX_STORED_BYTES);
+        let draft = Draft::new(
+            kind,
+            run_id.unwrap_or_else(|| circumstances.run_id.into()),
+            id,
+            contents,
+            fields,
+        );
+        (content_fits && (draft.body.len() as u64) < MAX_STORED_BYTES).then_some(draft)
+    }
+
+    /// Covers all that it holds, after redaction.
+    pub fn digest(&self) -> Hash {
+        let mut bytes =
+            format!("{} {:?} {:?} ", self.kind.name(), self.run_id.as_deref(), self.id.as_deref())
+                .into_bytes();
+        self.fields.write_members(&mut bytes);
+        bytes.extend(self.contents.refs().iter().flat_map(|content| content.sha256.0));
+        Hash::of(bytes)
+    }
+}
+
+fn short_id(parts: &[&[u8]]) -> Text {
+    Hash::of_parts(parts).to_hex().as_str()[..16].into()
+}
+
+/// A value that cannot be an id is kept under another name, and stands for the same id each time.
+fn take_id(fields: &mut Object, key: &str) -> Option<Text> {
+    let value = fields.get(key)?;
+    if value.is_null() || value.as_str() == Some("") {
+        return fields.remove(key).and(None);
+    }
+    if value.as_id().is_none_or(|id| id.len() > MAX_ID_BYTES) {
+        let id = short_id(&[value.to_string().as_bytes()]);
+        fields.set_aside(key);
+        return Some(id);
+    }
+    match fields.remove(key)? {
+        Json::String(id) | Json::Number(id) => Some(id),
+        _ => None,
+    }
+}
+
+/// Walks an event, and takes its content out.
+struct Taker<'a> {
+    circumstances: &'a Circumstances<'a>,
+    redactor: &'a Redactor,
+    sensitive: bool,
+    /// The JSON Pointer of the value at hand.
+    path: String,
+    contents: Contents,
+    withheld: Vec<Json>,
+}
+
+type Patterns<'a> = [&'a [&'a str]];
+
+impl<'a> Taker<'a> {
+    fn new(circumstances: &'a Circumstances, redactor: &'a Redactor, sensitive: bool) -> Self {
+        Self {
+            circumstances,
+            redactor,
+            sensitive,
+            path: String::new(),
+            contents: Contents::default(),
+            withheld: Vec::new(),
+        }
+    }
+
+    fn members(&mut self, object: &mut Object, patterns: &Patterns) {
+        object.iter_mut().for_each(|(key, value)| self.child(key, key, value, patterns));
+    }
+
+    fn child(&mut self, key: &str, pattern_key: &str, value: &mut Json, patterns: &Patterns) {
+        let below = patterns
+            .iter()
+            .filter(|pattern| pattern.first() == Some(&pattern_key))
+            .map(|pattern| &pattern[1..]);
+        let below: smallvec::SmallVec<[_; 4]> = below.collect();
+        let is_content = !value.is_null() && below.iter().any(|rest| rest.is_empty());
+        if !is_content && below.is_empty() && !has_long_string(value) {
+            return;
+        }
+        let parent = self.path.len();
+        self.path.extend(["/", &key.replace('~', "~0").replace('/', "~1")]);
+        match value {
+            Json::Object(object) if !is_content => self.members(object, &below),
+            Json::Array(items) if !is_content => {
+                (0_usize..).zip(items).for_each(|(position, item)| {
+                    self.child(itoa::Buffer::new().format(position), "*", item, &below)
+                });
+            }
+            _ if is_content || has_long_string(value) => self.take(value.take()),
+            _ => {}
+        }
+        self.path.truncate(parent);
+    }
+
+    fn take(&mut self, value: Json) {
+        match value {
+            Json::String(text) => self.keep(String::from(text).into_bytes(), false),
+            mut value => {
+                let mut bytes = Vec::new();
+                value.sort_keys();
+                value.write(&mut bytes);
+                self.keep(bytes, true);
+            }
+        }
+    }
+
+    fn keep(&mut self, bytes: Vec<u8>, json: bool) {
+        let path = self.path.as_str();
+        if self.sensitive {
+            self.withheld.push(object! { "path": path, "fingerprint": self.redactor.fingerprint(&bytes).to_string() }.into());
+        } else if self.circumstances.keep_content {
+            self.contents.store(path, bytes, json);
+        } else {
+            self.withheld.push(
+                object! { "path": path, "sha256": Hash::of(&bytes), "length": bytes.len() }.into(),
+            );
+        }
+    }
+
+    fn finish(
+        self,
+        kind: Kind,
+        run_id: Option<Text>,
+        id: Option<Text>,
+        redactions: usize,
+        fields: Object,
+    ) -> Prepared {
+        let ours = object! {
+            "withheld": (!self.withheld.is_empty()).then_some(Json::Array(self.withheld)),
+            "imported": self.circumstances.imported,
+            "redactions": (redactions > 0).then_some(redactions),
+        };
+        Prepared { kind, run_id, id, contents: self.contents, fields: ours.followed_by(fields) }
+    }
+}
+
+fn has_long_string(value: &Json) -> bool {
+    match value {
+        Json::String(text) => text.len() > MAX_INLINE_BYTES,
+        Json::Array(items) => items.iter().any(has_long_string),
+        Json::Object(object) => object.iter().any(|(_, value)| has_long_string(value)),
+        _ => false,
+    }
+}

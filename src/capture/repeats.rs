@@ -1,0 +1,77 @@
+//! Tells which events of a file an earlier import recorded.
+
+use super::Entry;
+use crate::error::Result;
+use crate::evidence::{Checked, Evidence, Field, Integrity, Lookup};
+use crate::import::Recorded;
+use crate::json::Text;
+use crate::store::writer::Committed;
+
+/// The store as it was when an input was opened.
+pub struct Before(pub Evidence);
+
+/// The stored records that an event of this input was matched with, a bit for each `seq`. Each is
+/// matched once, so a file that says the same thing twice has it recorded twice.
+#[derive(Default)]
+pub struct Matched(foldhash::HashMap<u64, u64>);
+
+impl Matched {
+    fn claim(&mut self, seq: u64) -> bool {
+        let (word, bit) = (self.0.entry(seq / 64).or_default(), 1 << (seq % 64));
+        std::mem::replace(word, *word | bit) & bit == 0
+    }
+}
+
+impl Before {
+    /// Altered records do not count, so importing again restores them.
+    fn find(&self, lookups: &[Lookup]) -> Result<Vec<Checked>> {
+        let mut records = self.0.find(lookups)?.records;
+        records.retain(|record| record.integrity() != Integrity::Altered);
+        Ok(records)
+    }
+
+    pub fn mark_repeats(&self, entries: &mut [Entry], matched: &mut Matched) -> Result<()> {
+        let lookups: Vec<_> = entries
+            .iter()
+            .map(|entry| Lookup::IdInRun { run: &entry.draft.run_id, id: &entry.draft.id })
+            .collect();
+        let records = self.find(&lookups)?;
+        if records.is_empty() {
+            return Ok(());
+        }
+        let mut by_id = foldhash::HashMap::<_, Vec<_>>::default();
+        records.iter().for_each(|record| {
+            by_id.entry((record.run_id(), record.id())).or_default().push(record)
+        });
+        for entry in entries {
+            let is_same = |record: &&&Checked| match entry.id_is_final {
+                true => true,
+                false => record.body() == entry.draft.body && matched.claim(record.seq),
+            };
+            let same_id = by_id
+                .get(&(entry.draft.run_id.as_str(), entry.draft.id.as_str()))
+                .into_iter()
+                .flatten();
+            entry.repeats = { same_id }
+                .find(is_same)
+                .map(|record| Committed { seq: record.seq, hash: record.hash });
+        }
+        Ok(())
+    }
+
+    pub fn tool_of(&self, run: &str, id: &str) -> Result<Option<Text>> {
+        let decision = self.find(&[Lookup::IdInRun { run, id }])?.pop();
+        Ok(decision
+            .map(|decision| decision.fields["action"]["tool"].as_str().unwrap_or_default().into()))
+    }
+}
+
+impl Recorded for Before {
+    fn runs_with(&self, id: &str) -> Result<Vec<Text>> {
+        Ok(self
+            .find(&[Lookup::Exact(Field::Id, id)])?
+            .iter()
+            .map(|record| record.run_id().into())
+            .collect())
+    }
+}

@@ -1,0 +1,158 @@
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use agentaudit::capture::input::{Input, Stop};
+use agentaudit::capture::withhold::Withholding;
+use agentaudit::capture::{Recorder, Rules};
+use agentaudit::error::{Error, IoContext, Result};
+use agentaudit::import::discover::{self, Harness};
+use agentaudit::import::{self, Format, tree};
+use agentaudit::redact::{Masking, Redactor};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+
+use crate::cli::tally::Tally;
+use crate::cli::{Settings, Status, Ui};
+
+/// Add events, transcripts or conversations to the store
+///
+/// Reads JSON as lines, an array or pretty-printed, plain or as .zst, and tells the formats apart by
+/// their fields. Secrets are replaced before anything is written. Importing a file again adds only
+/// what is new in it. A line that does not parse is stored as it is, and the exit status is then 1.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  my-agent | agentaudit record --run-id nightly-42
+  agentaudit record --from claude
+  agentaudit record old-logs/ --state-dir /srv/agent/state
+  agentaudit record --snapshot ./workspace events.jsonl")]
+pub struct Args {
+    /// Files, folders of logs, or - for standard input [default: -]
+    #[arg(value_name = "FILE|DIR|-")]
+    inputs: Vec<PathBuf>,
+
+    /// Find and import your transcripts from this program
+    #[arg(long, value_name = "PROGRAM")]
+    from: Option<Harness>,
+
+    /// Print a line of JSON for each event, once it is durable
+    #[arg(long)]
+    ack: bool,
+
+    /// The run of events that name none
+    #[arg(long, value_name = "ID", env = "AGENTAUDIT_RUN_ID", hide_env_values = true)]
+    run_id: Option<String>,
+
+    /// Read the input as this format, whatever its fields suggest
+    #[arg(long)]
+    format: Option<Format>,
+
+    /// Record this directory tree as the state in which each run starts
+    #[arg(long, value_name = "DIR")]
+    snapshot: Option<PathBuf>,
+
+    /// Also take the state files that events point to from below this folder
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+
+    /// Keep the hashes of content, but not the content
+    #[arg(long)]
+    no_content: bool,
+
+    /// Also replace e-mail addresses, phone numbers, IBANs and other personal data
+    #[arg(long)]
+    mask_personal_data: bool,
+
+    /// Print what was recorded as JSON
+    #[arg(long, conflicts_with = "ack")]
+    json: bool,
+}
+
+pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
+    let paths = input_paths(&args, ui)?;
+    let mut recorder = recorder(&args, settings)?;
+    let stop = stop_on_signals().cannot("handle", "signals")?;
+    let sizes = paths.iter().map(|path| path.as_ref()?.metadata().ok().map(|file| file.len()));
+    let bar = match sizes.sum::<Option<u64>>() {
+        Some(total) => ui.progress(Some(total), "Recording {wide_bar} {bytes}/{total_bytes}"),
+        // The program that feeds the pipe may be writing to the same terminal.
+        None => indicatif::ProgressBar::hidden(),
+    };
+    let mut tally = Tally::new(ui, args.ack, bar.clone());
+    for path in &paths {
+        let input = path.as_deref().map_or_else(Input::stdin, Input::open)?;
+        recorder.record(&input, &stop, &|bytes| bar.inc(bytes), &mut tally)?;
+    }
+    if paths.iter().all(Option::is_none) {
+        recorder.finish(&Input::stdin()?, &mut tally)?;
+    }
+    bar.finish_and_clear();
+    tally.report(args.json, settings)
+}
+
+fn recorder(args: &Args, settings: &Settings) -> Result<Recorder> {
+    let config = &settings.config.record;
+    let snapshot = args
+        .snapshot
+        .as_ref()
+        .map(|folder| tree::snapshot(folder).map(|state| (folder, state)))
+        .transpose()?;
+    let withholding = Withholding::new(config, args.no_content)?;
+    let (writer, fingerprint) = settings.writer()?;
+    let redactor = Redactor::new(
+        fingerprint,
+        Masking { personal_data: args.mask_personal_data || config.mask_personal_data },
+    );
+    let run_id = args.run_id.as_ref().filter(|id| !id.is_empty());
+    let run_id = run_id.map(|id| String::from_utf8_lossy(&redactor.bytes(id.as_bytes())).into());
+    let options =
+        import::Options { format: args.format, run_id, state_dir: args.state_dir.clone() };
+    let rules = Rules::new(&writer, redactor, withholding, options);
+    let mut recorder = Recorder::new(writer, rules);
+    if let Some((folder, state)) = snapshot {
+        let folder = folder.canonicalize().cannot("find", folder)?;
+        recorder.take_snapshot(&format!("file://{}", folder.display()), state);
+    }
+    Ok(recorder)
+}
+
+/// The files to read, with `None` for standard input. All are found before any is recorded.
+fn input_paths(args: &Args, ui: &Ui) -> Result<Vec<Option<PathBuf>>> {
+    let mut paths = Vec::new();
+    for path in args.inputs.iter().cloned().chain(args.from.map(Harness::transcripts).transpose()?)
+    {
+        if path.as_os_str() == "-" {
+            paths.push(None);
+        } else if !path.metadata().cannot("read", &path)?.is_dir() {
+            paths.push(Some(path));
+        } else {
+            let logs = discover::logs_in(&path)?;
+            if logs.is_empty() {
+                return Err(Error::new(format!("there are no logs in {}", path.display()))
+                    .hint("logs end in .jsonl, .ndjson, .json or .traj, or those and .zst; name any other file itself"));
+            }
+            paths.extend(logs.into_iter().map(Some));
+        }
+    }
+    if paths.is_empty() && !(io::stdin().is_terminal() && args.snapshot.is_some()) {
+        if io::stdin().is_terminal() {
+            ui.say("Reading events from the terminal; Ctrl-D ends them.");
+        }
+        paths.push(None);
+    }
+    Ok(paths)
+}
+
+/// The first SIGINT or SIGTERM commits what was read; a second ends the process at once.
+fn stop_on_signals() -> io::Result<Stop> {
+    let (stop, stopping) = (Stop::new()?, Arc::new(AtomicBool::new(false)));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_default(signal, stopping.clone())?;
+        signal_hook::flag::register(signal, stopping.clone())?;
+        signal_hook::low_level::pipe::register(signal, stop.trigger()?)?;
+    }
+    // A limit on file sizes then fails the write, as a full disk does, instead of killing us.
+    signal_hook::flag::register(SIGXFSZ, Arc::default())?;
+    Ok(stop)
+}
