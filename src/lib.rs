@@ -14,4 +14,5 @@ pub mod key;
 pub mod redact;
 pub mod store;
 pub mod time;
+pub mod upkeep;
 pub mod verify;

@@ -129,7 +129,7 @@ pub struct Unparsed {
 pub type Parsed = std::result::Result<Document, Unparsed>;
 
 pub fn parse(chunk: &Chunk, piece: &Piece) -> smallvec::SmallVec<[Parsed; 1]> {
-    let (bytes, Piece { line, array, .. }) = (&chunk.bytes[piece.bytes.clone()], *piece);
+    let (bytes, Piece { line, array, .. }) = (&chunk.bytes[piece.bytes.clone()], piece.clone());
     let error = match piece.oversized {
         Some(length) => format!(
             "{length} bytes long, past the limit of {} MiB; only its start is kept",

@@ -5,6 +5,7 @@
 //! event commits at once, and a flood in large batches.
 
 mod convert;
+pub mod foreign;
 pub mod framer;
 pub mod input;
 mod prepare;

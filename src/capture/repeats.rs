@@ -67,6 +67,10 @@ impl Before {
 }
 
 impl Recorded for Before {
+    fn holds(&self, run: &str, id: &str) -> Result<bool> {
+        Ok(!self.find(&[Lookup::IdInRun { run, id }])?.is_empty())
+    }
+
     fn runs_with(&self, id: &str) -> Result<Vec<Text>> {
         Ok(self
             .find(&[Lookup::Exact(Field::Id, id)])?

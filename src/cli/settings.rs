@@ -7,11 +7,12 @@ use std::{env, fs};
 use agentaudit::config::{self, Config};
 use agentaudit::error::{Error, IoContext, Result};
 use agentaudit::evidence::Evidence;
-use agentaudit::fingerprint::FingerprintKey;
 use agentaudit::format::note::Verifier;
 use agentaudit::key::{Keys, parse_verifiers};
+use agentaudit::redact::{Masking, Redactor};
 use agentaudit::store::disk::RealDisk;
 use agentaudit::store::writer::Writer;
+use agentaudit::upkeep::Upkeep;
 use agentaudit::verify::anchor::LocalHeads;
 use agentaudit::verify::source::{Folder, Source};
 use agentaudit::verify::store::Store;
@@ -146,13 +147,24 @@ impl Settings {
         })
     }
 
-    /// The store opened for writing, and made if it does not exist, and the key for fingerprints.
-    pub fn writer(&self) -> Result<(Writer, FingerprintKey)> {
+    /// The store opened for writing, and made if it does not exist.
+    pub fn writer(&self, mask_personal_data: bool) -> Result<(Writer, Redactor)> {
         let (store, Keys { signer, fingerprint }) = (self.one_store()?, self.keys()?);
-        Ok((
-            Writer::open(&store, Arc::new(RealDisk), signer, config::state_folder().as_deref())?,
-            fingerprint,
-        ))
+        let writer =
+            Writer::open(&store, Arc::new(RealDisk), signer, config::state_folder().as_deref())?;
+        let personal_data = mask_personal_data || self.config.record.mask_personal_data;
+        Ok((writer, Redactor::new(fingerprint, Masking { personal_data })))
+    }
+
+    /// The store, which must exist, opened to be sealed, rotated or erased from.
+    pub fn upkeep(&self) -> Result<(Upkeep, Redactor)> {
+        let store = [self.one_store()?];
+        if stores_in(&store[0])? != store {
+            return Err(Error::new(format!("{} is a folder of stores", store[0].display()))
+                .hint("name one of them with --store"));
+        }
+        let (writer, redactor) = self.writer(false)?;
+        Ok((Upkeep::new(writer, &self.trust(&store)?)?, redactor))
     }
 
     fn key_file(&self) -> Option<PathBuf> {

@@ -16,11 +16,26 @@ pub fn describe(finding: &Finding, ui: &Ui) -> String {
         Verdict::Unproven => DOUBTFUL,
         Verdict::Intact => FAINT,
     };
+    with_kind(finding, &ui.paint(style, finding.kind.name()))
+}
+
+pub fn describe_plainly(finding: &Finding) -> String {
+    with_kind(finding, finding.kind.name())
+}
+
+fn with_kind(finding: &Finding, kind: &str) -> String {
     let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
     let reason = finding.acknowledged.as_ref().map(|reason| format!(" (acknowledged: {reason})"));
-    let (file, message) =
-        (finding.file.to_string_lossy(), finding.message.clone() + &reason.unwrap_or_default());
-    format!("{}{line}: {}: {}", safe(&file), ui.paint(style, finding.kind.name()), safe(&message))
+    let message = finding.message.clone() + &reason.unwrap_or_default();
+    format!("{}{line}: {kind}: {}", safe(&finding.file.to_string_lossy()), safe(&message))
+}
+
+/// What was checked.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    Everything,
+    RecordsOnly,
+    ForeignChain,
 }
 
 pub fn print_findings(findings: &[Finding], ui: &mut Ui) -> Result<()> {
@@ -32,7 +47,7 @@ pub fn print_findings(findings: &[Finding], ui: &mut Ui) -> Result<()> {
 }
 
 /// What was covered and what was removed, then one sentence on what was proved and what was not.
-pub fn conclusion(report: &Report, records_only: bool, ui: &Ui) -> String {
+pub fn conclusion(report: &Report, scope: Scope, ui: &Ui) -> String {
     let mut lines: Vec<_> = report.notes.iter().map(|note| safe(note).into_owned()).collect();
     if let Some((first, last)) = report.first_day.zip(report.last_day) {
         let days = if first == last { first.to_string() } else { format!("{first} to {last}") };
@@ -43,7 +58,7 @@ pub fn conclusion(report: &Report, records_only: bool, ui: &Ui) -> String {
         ));
     }
     lines.push(match report.verdict() {
-        Verdict::Intact => format!("{} {}", ui.paint(GOOD, "Intact:"), proved(report, records_only)),
+        Verdict::Intact => format!("{} {}", ui.paint(GOOD, "Intact:"), proved(report, scope)),
         Verdict::Unproven => format!("{} {}", ui.paint(DOUBTFUL, "Unproven:"), not_proved(report)),
         Verdict::Tampered => {
             let faults = report.findings.iter().filter(|finding| finding.verdict() == Verdict::Tampered).count();
@@ -78,9 +93,15 @@ fn losses(counts: &Counts) -> String {
     }
 }
 
-fn proved(report: &Report, records_only: bool) -> String {
+fn proved(report: &Report, scope: Scope) -> String {
     let counts = &report.counts;
-    let content = if records_only {
+    if scope == Scope::ForeignChain {
+        let records = count(counts.records, "record");
+        return format!(
+            "the chain holds over {records}, but it is not signed, so a rewrite or a cut tail would not show."
+        );
+    }
+    let content = if scope == Scope::RecordsOnly {
         " (content was not checked)".into()
     } else {
         format!(" and {}", count(counts.contents, "content item"))

@@ -17,7 +17,7 @@ pub use self::content::Content;
 use self::shelf::Shelf;
 use crate::error::Result;
 use crate::format::checkpoint::{Checkpoint, RecordProof};
-use crate::format::merkle::ConsistencyProof;
+use crate::format::merkle::{self, ConsistencyProof};
 use crate::format::record::{ContentRef, Record};
 use crate::index::facts::RunSummaries;
 pub use crate::index::facts::RunSummary;
@@ -234,11 +234,12 @@ impl Evidence {
         self.reader(record).proof(record)
     }
 
-    /// The proof that `new` extends `old`, unless the hashes that it needs are expired or damaged.
+    /// The proof that `new` extends `old`, if it does and the hashes that show it are at hand.
     pub fn consistency(&self, old: &Checkpoint, new: &Checkpoint) -> Option<ConsistencyProof> {
-        self.shelves
-            .iter()
-            .find_map(|shelf| ConsistencyProof::prove(old.size, new.size, &shelf.tree(new.origin)))
+        let mut trees = self.shelves.iter().map(|shelf| shelf.tree(new.origin));
+        let tree = trees
+            .find(|tree| old.size > 0 && merkle::root_of(0..old.size, tree) == Some(old.root))?;
+        ConsistencyProof::prove(old.size, new.size, &tree)
     }
 
     fn reader(&self, record: &Checked) -> &reader::SegmentReader {

@@ -119,7 +119,8 @@ fn split(leaves: &Range<u64>) -> (Range<u64>, Range<u64>) {
     (leaves.start..middle, middle..leaves.end)
 }
 
-fn root_of(leaves: Range<u64>, tree: &impl Subtrees) -> Option<Hash> {
+/// The hash of the node over these leaves, of which there is at least one.
+pub fn root_of(leaves: Range<u64>, tree: &impl Subtrees) -> Option<Hash> {
     let count = leaves.end - leaves.start;
     if count.is_power_of_two() {
         return tree.hash(Subtree { level: count.ilog2(), index: leaves.start / count });

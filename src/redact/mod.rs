@@ -69,6 +69,10 @@ impl Redactor {
         bytes
     }
 
+    pub fn text(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.bytes(text.as_bytes())).into_owned()
+    }
+
     pub fn fingerprint(&self, value: &[u8]) -> Fingerprint {
         self.key.fingerprint(value)
     }

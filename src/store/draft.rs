@@ -79,5 +79,5 @@ impl Draft {
 }
 
 pub fn random_id() -> Text {
-    const_hex::Buffer::<8>::new().format(&rand::random()).into()
+    Text::new(const_hex::Buffer::<8>::new().format(&rand::random()))
 }

@@ -160,6 +160,8 @@ impl Locked<'_> {
             log.map(|log| log.read(lengths.log..log.size())).transpose()?.unwrap_or_default();
         let proof = RecordProof { index: tree.size(), path: tree.proof_of_next(), checkpoint };
         let mut receipts = files.source.read(&segment.receipts())?.unwrap_or_default();
+        // Even damaged receipts are kept, but they must not run into this one.
+        receipts.extend(receipts.last().filter(|last| **last != b'\n').map(|_| b'\n'));
         receipts
             .extend(Receipt::text(&String::from_utf8_lossy(line.trim_ascii_end()), &proof).bytes());
         files.replace(&segment.receipts(), &receipts)

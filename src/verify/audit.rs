@@ -282,7 +282,12 @@ fn gather_anchors(
             checkpoint.note.signer(),
             anchor.path.clone(),
         );
-        findings.extend(finding.filter(|_| concerns_us));
+        if let Some(mut finding) = finding.filter(|_| concerns_us) {
+            if signed == Signed::Forged {
+                finding.identify(None, Hash::of(checkpoint.note.as_str()));
+            }
+            findings.push(finding);
+        }
         signed == Signed::Trusted
     });
     anchors.sort_by_key(|anchor| anchor.checkpoint.as_ref().map(|checkpoint| checkpoint.size));
@@ -330,6 +335,7 @@ fn judge_anchors(
     let held: foldhash::HashMap<_, _> =
         audits.iter().flat_map(|audit| audit.held.iter().copied()).collect();
     let extents = || audits.iter().filter_map(|audit| audit.extent.as_ref());
+    let outruns_head = report.findings.iter().any(|finding| finding.kind == Fault::Unsealed);
     let (mut related, mut newest): (bool, Option<Time>) = (false, None);
     for (position, anchor) in anchors.iter().enumerate() {
         let Some(Checkpoint { origin, size, .. }) = anchor.checkpoint else { continue };
@@ -356,7 +362,9 @@ fn judge_anchors(
             ))),
             // It falls in a gap between segments, which is a finding already.
             None if options.only.is_none() && signed >= Some(size) => {}
-            None if options.only.is_none() && (same_store || anchor.kept == Kept::InStore) => {
+            // A backup copies `head` first, and may hold checkpoints from after that.
+            None if anchor.kept == Kept::InStore && outruns_head => {}
+            None if anchor.kept == Kept::InStore || (options.only.is_none() && same_store) => {
                 let message = format!(
                     "this checkpoint signed {size} records, but the store's seals reach only {}",
                     signed.unwrap_or(0)

@@ -2,6 +2,7 @@
 
 mod key;
 mod record;
+mod seal;
 mod verify;
 
 use agentaudit::error::Result;
@@ -13,6 +14,7 @@ use super::ui::Ui;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Record(record::Args),
+    Seal(seal::Args),
     Verify(verify::Args),
     Key(key::Args),
 }
@@ -21,6 +23,7 @@ impl Command {
     pub fn run(self, settings: &Settings, ui: &mut Ui) -> Result<Status> {
         match self {
             Self::Record(args) => record::run(args, settings, ui),
+            Self::Seal(args) => seal::run(args, settings, ui),
             Self::Verify(args) => verify::run(args, settings, ui),
             Self::Key(args) => key::run(args, settings, ui),
         }

@@ -9,7 +9,6 @@ use agentaudit::capture::{Recorder, Rules};
 use agentaudit::error::{Error, IoContext, Result};
 use agentaudit::import::discover::{self, Harness};
 use agentaudit::import::{self, Format, tree};
-use agentaudit::redact::{Masking, Redactor};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 
 use crate::cli::tally::Tally;
@@ -92,20 +91,18 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
 }
 
 fn recorder(args: &Args, settings: &Settings) -> Result<Recorder> {
-    let config = &settings.config.record;
     let snapshot = args
         .snapshot
         .as_ref()
         .map(|folder| tree::snapshot(folder).map(|state| (folder, state)))
         .transpose()?;
-    let withholding = Withholding::new(config, args.no_content)?;
-    let (writer, fingerprint) = settings.writer()?;
-    let redactor = Redactor::new(
-        fingerprint,
-        Masking { personal_data: args.mask_personal_data || config.mask_personal_data },
-    );
-    let run_id = args.run_id.as_ref().filter(|id| !id.is_empty());
-    let run_id = run_id.map(|id| String::from_utf8_lossy(&redactor.bytes(id.as_bytes())).into());
+    if let Some(folder) = &args.state_dir {
+        folder.read_dir().cannot("read the state folder", folder)?;
+    }
+    let withholding = Withholding::new(&settings.config.record, args.no_content)?;
+    let (writer, redactor) = settings.writer(args.mask_personal_data)?;
+    let run_id =
+        args.run_id.as_ref().filter(|id| !id.is_empty()).map(|id| redactor.text(id).into());
     let options =
         import::Options { format: args.format, run_id, state_dir: args.state_dir.clone() };
     let rules = Rules::new(&writer, redactor, withholding, options);
@@ -120,8 +117,7 @@ fn recorder(args: &Args, settings: &Settings) -> Result<Recorder> {
 /// The files to read, with `None` for standard input. All are found before any is recorded.
 fn input_paths(args: &Args, ui: &Ui) -> Result<Vec<Option<PathBuf>>> {
     let mut paths = Vec::new();
-    for path in args.inputs.iter().cloned().chain(args.from.map(Harness::transcripts).transpose()?)
-    {
+    for path in args.inputs.iter().cloned().chain(args.from.map(Harness::folder).transpose()?) {
         if path.as_os_str() == "-" {
             paths.push(None);
         } else if !path.metadata().cannot("read", &path)?.is_dir() {

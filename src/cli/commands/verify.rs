@@ -3,6 +3,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use agentaudit::capture::foreign;
+use agentaudit::capture::input::Input;
 use agentaudit::error::{Error, IoContext, Result};
 use agentaudit::format::segment::{LOGS, SegmentName};
 use agentaudit::verify::anchor::Anchor;
@@ -12,7 +14,8 @@ use agentaudit::verify::source::Folder;
 use chrono::NaiveDate;
 
 use crate::cli::settings::{open_store, stores_in};
-use crate::cli::{Settings, Status, Ui, verdict};
+use crate::cli::verdict::{self, Scope};
+use crate::cli::{Settings, Status, Ui};
 
 /// Prove that a store, or some of its segments, is unaltered
 ///
@@ -48,6 +51,10 @@ pub struct Args {
     #[arg(long)]
     records_only: bool,
 
+    /// Check only the hash chain of another program's unsigned evidence records
+    #[arg(long, requires = "paths", conflicts_with_all = ["anchor", "through", "records_only"])]
+    chain_only: bool,
+
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -57,8 +64,11 @@ pub struct Args {
 type Targets = BTreeMap<Folder, Option<Vec<SegmentName>>>;
 
 pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
-    let paths = if args.paths.is_empty() { settings.store_paths()? } else { args.paths.clone() };
-    let report = check_stores(&targets(&paths)?, &args, settings, ui)?;
+    let (report, scope) = match (args.chain_only, args.records_only) {
+        (true, _) => (check_chains(&args.paths)?, Scope::ForeignChain),
+        (_, true) => (check_stores(&args, settings, ui)?, Scope::RecordsOnly),
+        _ => (check_stores(&args, settings, ui)?, Scope::Everything),
+    };
     if args.json {
         #[derive(serde::Serialize)]
         struct Output<'a> {
@@ -69,13 +79,33 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
         ui.json(&Output { verdict: report.verdict(), report: &report })?;
     } else {
         verdict::print_findings(&report.findings, ui)?;
-        let conclusion = verdict::conclusion(&report, args.records_only, ui);
+        let conclusion = verdict::conclusion(&report, scope, ui);
         writeln!(ui, "{conclusion}")?;
     }
     Ok(report.verdict().into())
 }
 
-fn check_stores(targets: &Targets, args: &Args, settings: &Settings, ui: &Ui) -> Result<Report> {
+fn check_chains(paths: &[PathBuf]) -> Result<Report> {
+    let mut report = Report::default();
+    for path in paths {
+        if path.is_dir() {
+            return Err(Error::new(format!(
+                "{} is a folder, and --chain-only checks files",
+                path.display()
+            ))
+            .hint("for a store, leave it out: nothing waives the signature"));
+        }
+        report.merge(foreign::check_chain(&Input::open(path)?)?);
+    }
+    Ok(report)
+}
+
+fn check_stores(args: &Args, settings: &Settings, ui: &Ui) -> Result<Report> {
+    let targets = &targets(&if args.paths.is_empty() {
+        settings.store_paths()?
+    } else {
+        args.paths.clone()
+    })?;
     let whole_stores = targets
         .iter()
         .filter(|(_, only)| only.is_none())

@@ -1,0 +1,42 @@
+//! What is done to a store after recording: sealing, compressing, expiring and erasing.
+
+pub mod seal;
+
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
+use crate::format::note::Verifier;
+use crate::format::seal::Seal;
+use crate::format::segment::HEAD;
+use crate::store::writer::Writer;
+use crate::verify::source::Source;
+use crate::verify::store::Store;
+
+/// A store, with the key that records into it.
+pub struct Upkeep {
+    pub writer: Writer,
+    trust: Arc<[Verifier]>,
+}
+
+impl Upkeep {
+    /// `trust` has the keys that the store was recorded with before this one.
+    pub fn new(writer: Writer, trust: &[Verifier]) -> Result<Self> {
+        let own = writer.signer.verifier();
+        let head = writer.files.source.read(HEAD)?.and_then(|bytes| Seal::parse(&bytes));
+        // Going on would start a new tree, which only `record` should do.
+        if let Some(signer) = head
+            .as_ref()
+            .map(|head| head.checkpoint.note.signer())
+            .filter(|signer| *signer != own.id())
+        {
+            return Err(Error::new(format!("this store is recorded with the key {signer}, and yours is {}", own.id()))
+                .hint("run this as the user who records, or name that key's file in $AGENTAUDIT_SIGNING_KEY_FILE"));
+        }
+        Ok(Self { trust: trust.iter().chain([own]).cloned().collect(), writer })
+    }
+
+    /// The store as it stands now. The caller must not hold its lock.
+    fn read(&self) -> Result<Store> {
+        Store::open(Arc::new(self.writer.files.source.clone()), self.trust.clone(), None)
+    }
+}

@@ -1,0 +1,4 @@
+//! Tests that run the program as its users do.
+
+mod record;
+mod sandbox;
