@@ -9,6 +9,7 @@ pub mod fingerprint;
 pub mod format;
 pub mod import;
 pub mod index;
+pub mod investigate;
 pub mod json;
 pub mod key;
 pub mod redact;
