@@ -6,6 +6,7 @@ mod tally;
 mod text;
 mod ui;
 mod verdict;
+mod view;
 
 use std::process::ExitCode;
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use agentaudit::error::{Error, Result};
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 
 use super::text::safe;
 
@@ -15,6 +15,12 @@ pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const FAINT: Style = Style::new().dimmed();
+pub const STRONG: Style = Style::new().bold();
+pub const NAME: Style = AnsiColor::Cyan.on_default();
+pub const PLAIN: Style = Style::new();
+
+const PIPE_WIDTH: usize = 100;
+const WIDTHS: (usize, usize) = (40, 1000);
 
 /// Writes to stdout. Once the reader has gone, writes succeed and do nothing, so that a command
 /// piped into `head` still ends with its true status.
@@ -33,6 +39,28 @@ impl Ui {
     /// `text` in a style, if stdout takes colour.
     pub fn paint(&self, style: Style, text: impl Display) -> String {
         if self.colour { format!("{style}{text}{style:#}") } else { text.to_string() }
+    }
+
+    pub fn has_colour(&self) -> bool {
+        self.colour
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        io::stdout().is_terminal()
+    }
+
+    /// The columns that a line of stdout may fill.
+    pub fn width(&self) -> usize {
+        let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+        let actual =
+            rustix::termios::tcgetwinsize(io::stdout()).ok().map(|size| size.ws_col.into());
+        let width = asked.into_iter().chain(actual).find(|width| *width > 0);
+        width.unwrap_or(PIPE_WIDTH).clamp(WIDTHS.0, WIDTHS.1)
+    }
+
+    /// Whether the reader of stdout has gone, so that there is no use in saying more.
+    pub fn is_closed(&self) -> bool {
+        self.closed
     }
 
     /// Whether a person is likely to be reading stderr.
@@ -72,6 +100,19 @@ impl Ui {
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(200));
         }
+        bar
+    }
+
+    /// A spinner that shows only once the work has taken a moment.
+    pub fn spinner(&self, message: &'static str) -> ProgressBar {
+        let label = move |state: &ProgressState, out: &mut dyn std::fmt::Write| {
+            let ticks = state.elapsed().as_millis() as usize / 200;
+            if ticks > 0 {
+                _ = write!(out, "{} {message}", ['-', '\\', '|', '/'][ticks % 4]);
+            }
+        };
+        let bar = self.progress(None, "{label}");
+        bar.set_style(bar.style().with_key("label", label));
         bar
     }
 

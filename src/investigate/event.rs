@@ -12,7 +12,10 @@ pub enum Slot {
     Inline(Json),
     Stored(ContentRef),
     /// Not kept. Sensitive content has a fingerprint and no hash.
-    Withheld { sha256: Option<Hash>, length: Option<u64> },
+    Withheld {
+        sha256: Option<Hash>,
+        length: Option<u64>,
+    },
 }
 
 impl Slot {
@@ -57,7 +60,10 @@ impl<'a> Event<'a> {
         let mut keys = pointer.split('/').skip(1);
         let top = &self.fields[keys.next().unwrap_or_default()];
         keys.fold(top, |value, key| {
-            key.parse().ok().and_then(|index: usize| value.items().get(index)).unwrap_or(&value[key])
+            key.parse()
+                .ok()
+                .and_then(|index: usize| value.items().get(index))
+                .unwrap_or(&value[key])
         })
     }
 

@@ -20,7 +20,9 @@ impl Inquiry {
     pub fn runs(&self) -> Result<Vec<RunSummary>> {
         let (mut runs, coverage) = self.evidence.runs()?;
         self.note(coverage);
-        runs.sort_by_key(|run| Reverse((run.last.unwrap_or(run.recorded), run.recorded, run.last_seq)));
+        runs.sort_by_key(|run| {
+            Reverse((run.last.unwrap_or(run.recorded), run.recorded, run.last_seq))
+        });
         Ok(runs)
     }
 
@@ -28,7 +30,8 @@ impl Inquiry {
     pub fn last_run(&self) -> Result<Option<RunSummary>> {
         let runs = self.runs()?;
         let ids = HashSet::from_iter(runs.iter().map(|run| &run.run_id));
-        let is_top = |run: &&RunSummary| run.parent_run_id.as_ref().is_none_or(|id| !ids.contains(id));
+        let is_top =
+            |run: &&RunSummary| run.parent_run_id.as_ref().is_none_or(|id| !ids.contains(id));
         Ok(runs.iter().find(is_top).or(runs.first()).cloned())
     }
 
@@ -49,14 +52,19 @@ impl Inquiry {
     /// For each run with no user's prompt, the record that best says what it was about: the task
     /// that it was given, or else its first decision.
     pub fn openings(&self, runs: &[RunSummary]) -> Result<Vec<Option<Checked>>> {
-        let wanted = runs.iter().filter(|run| run.prompt_id.is_none() && run.records <= MAX_RECORDS_READ);
-        let found = self.find(&Vec::from_iter(wanted.map(|run| Lookup::Exact(Field::Run, &run.run_id))))?;
+        let wanted =
+            runs.iter().filter(|run| run.prompt_id.is_none() && run.records <= MAX_RECORDS_READ);
+        let found =
+            self.find(&Vec::from_iter(wanted.map(|run| Lookup::Exact(Field::Run, &run.run_id))))?;
         let first = first_of_each_run(&found, |record| match record.kind {
             _ if Event::new(&record.fields).text("/source_type") == Some("agent_prompt") => Some(0),
             Kind::Decision => Some(1),
             _ => Some(2),
         });
-        Ok(runs.iter().map(|run| first.get(run.run_id.as_str()).map(|&first| first.clone())).collect())
+        Ok(runs
+            .iter()
+            .map(|run| first.get(run.run_id.as_str()).map(|&first| first.clone()))
+            .collect())
     }
 }
 
@@ -65,7 +73,8 @@ fn first_of_each_run(
     records: &[Checked],
     rank: impl Fn(&Checked) -> Option<u8>,
 ) -> HashMap<&str, &Checked> {
-    let mut ranked = Vec::from_iter(records.iter().filter_map(|record| Some((rank(record)?, record))));
+    let mut ranked =
+        Vec::from_iter(records.iter().filter_map(|record| Some((rank(record)?, record))));
     ranked.sort_by_key(|(rank, _)| *rank);
     ranked.into_iter().rev().map(|(_, record)| (record.run_id(), record)).collect()
 }

@@ -64,7 +64,10 @@ impl<'a> Subject<'a> {
             &[field("authority.rung"), field("authority.granted_by")],
             &[
                 ("human.mode", mode.is_some()),
-                ("human.by", !mode.is_some_and(is_approval) || by.is_some() || event.has("/human/by")),
+                (
+                    "human.by",
+                    !mode.is_some_and(is_approval) || by.is_some() || event.has("/human/by"),
+                ),
             ],
             &[
                 ("timestamp", self.time.is_some()),

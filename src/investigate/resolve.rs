@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
-use super::{Inquiry, Loss};
 use super::run::{Run, RunQuery, summaries};
+use super::{Inquiry, Loss};
 use crate::error::Result;
 use crate::evidence::{Checked, Field, INDEXED_PREFIX, Lookup, RunSummary};
 use crate::json::Text;
@@ -53,7 +53,8 @@ impl Inquiry {
         }
 
         let query = RunQuery::new(typed);
-        let found = self.find(&[query.lookups(), vec![Lookup::Exact(Field::Id, typed)]].concat())?;
+        let found =
+            self.find(&[query.lookups(), vec![Lookup::Exact(Field::Id, typed)]].concat())?;
         if !found.iter().any(|record| record.run_id() == typed)
             && found.iter().any(|record| record.id() == typed)
         {
@@ -83,7 +84,8 @@ impl Inquiry {
     /// The record that these are all versions of.
     pub fn one_of(&self, records: Vec<Checked>) -> Resolved<Target> {
         let name = |record: &Checked| (Text::from(record.run_id()), Text::from(record.id()));
-        let by_name = BTreeMap::from_iter(records.into_iter().map(|record| (name(&record), record)));
+        let by_name =
+            BTreeMap::from_iter(records.into_iter().map(|record| (name(&record), record)));
         let mut records = Vec::from_iter(by_name.into_values());
         if records.len() > 1 {
             records.sort_by_key(|record| std::cmp::Reverse((record.time(), record.place())));
@@ -180,7 +182,8 @@ impl Inquiry {
 fn within(run: Run, typed: &str) -> Result<Target, Unresolved> {
     let mut positions = Vec::from_iter(run.named(typed));
     if positions.is_empty() {
-        positions.extend(run.ids().filter(|id| id.starts_with(typed)).filter_map(|id| run.named(id)));
+        positions
+            .extend(run.ids().filter(|id| id.starts_with(typed)).filter_map(|id| run.named(id)));
     }
     if positions.is_empty() {
         let has_hash = |at: &usize| run.records[*at].hash.to_hex().as_str().starts_with(typed);
@@ -191,7 +194,9 @@ fn within(run: Run, typed: &str) -> Result<Target, Unresolved> {
         [] if typed == run.id => Ok(Target::Run(run)),
         [] => Err(Unresolved::Unknown),
         [only] => Ok(Target::Record(run, only)),
-        _ => Err(Unresolved::Records(positions.iter().map(|at| run.records[*at].clone()).collect())),
+        _ => {
+            Err(Unresolved::Records(positions.iter().map(|at| run.records[*at].clone()).collect()))
+        }
     }
 }
 

@@ -106,7 +106,8 @@ impl Run {
 
     /// The decision that the outcome at `position` answers. Two writers may log the outcome first.
     pub fn call_of(&self, position: usize) -> Option<usize> {
-        let outcome = Some(&self.records[position]).filter(|record| record.kind == Kind::Outcome)?;
+        let outcome =
+            Some(&self.records[position]).filter(|record| record.kind == Kind::Outcome)?;
         let id = outcome.fields["decision_id"].as_id()?;
         let call = self.cited(id, position).or(self.versions(id).first().copied());
         call.filter(|call| self.records[*call].kind == Kind::Decision)

@@ -8,9 +8,8 @@ use rayon::prelude::*;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::Inquiry;
-use super::run::Run;
 use crate::error::{Error, Result};
-use crate::evidence::{Checked, as_stored};
+use crate::evidence::{Checked, Field, Lookup, as_stored};
 use crate::format::hash::Hash;
 use crate::format::record::{ContentRef, Kind, RESERVED_KEYS};
 use crate::json::{Json, Text};
@@ -70,12 +69,13 @@ impl Inquiry {
     pub fn search(
         &self,
         search: &Search,
-        run: Option<Run>,
+        run_id: Option<&str>,
         mut sink: impl FnMut(Hit) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
         let test = |record| self.test(search, record).transpose();
-        if let Some(run) = run {
-            for hit in run.records.into_par_iter().filter_map(test).collect::<Vec<_>>() {
+        if let Some(run_id) = run_id {
+            let records = self.find(&[Lookup::Exact(Field::Run, run_id)])?;
+            for hit in records.into_par_iter().filter_map(test).collect::<Vec<_>>() {
                 if sink(hit?)?.is_break() {
                     break;
                 }
@@ -147,7 +147,11 @@ impl Pattern {
         let (rest, excerpt) = match value {
             Json::String(text) | Json::Number(text) => within(text),
             Json::Array(items) => items.iter().enumerate().find_map(|(index, item)| {
-                self.in_member(itoa::Buffer::new().format(index), item, depth.min(OWN_KEY_DEPTH - 2))
+                self.in_member(
+                    itoa::Buffer::new().format(index),
+                    item,
+                    depth.min(OWN_KEY_DEPTH - 2),
+                )
             }),
             Json::Object(object) => {
                 object.iter().find_map(|(key, value)| self.in_member(key, value, depth + 1))

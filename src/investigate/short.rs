@@ -27,7 +27,8 @@ impl<'a> ShortIds<'a> {
         let (Ok(index), Some(random_end)) = (self.sorted.binary_search(&id), random_end(id)) else {
             return id;
         };
-        let shared = |other: &&str| id.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
+        let shared =
+            |other: &&str| id.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
         let neighbours = self.sorted[..index].last().into_iter().chain(self.sorted.get(index + 1));
         let distinct = neighbours.map(shared).max().unwrap_or(0) + 1;
         let length = id.ceil_char_boundary(distinct.max(random_end).max(MIN_LENGTH));
@@ -41,7 +42,8 @@ fn random_end(id: &str) -> Option<usize> {
     let looks_random = |part: &[u8]| {
         let changes = part.windows(2).filter(|pair| class(pair[0]) != class(pair[1])).count();
         let is_digest = part.len() >= 2 * RANDOM_LENGTH && part.iter().all(u8::is_ascii_hexdigit);
-        part.len() >= RANDOM_LENGTH && (is_uuid || changes * 4 > part.len() || is_digest && changes > 1)
+        part.len() >= RANDOM_LENGTH
+            && (is_uuid || changes * 4 > part.len() || is_digest && changes > 1)
     };
     let mut start = 0;
     for part in id.as_bytes().split(|byte| !byte.is_ascii_alphanumeric()) {

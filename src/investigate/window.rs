@@ -177,7 +177,9 @@ impl Inquiry {
             let record = &run.records[position];
             if matches!(record.kind, Kind::Context | Kind::Outcome | Kind::Compaction) {
                 let item = Item::in_run(run, position);
-                later.extend((record.kind == Kind::Context || item.input.has_hash()).then_some(item));
+                later.extend(
+                    (record.kind == Kind::Context || item.input.has_hash()).then_some(item),
+                );
             }
             if record.kind == Kind::Compaction {
                 window.items = self.cited(run, position, &record.fields["ids"])?;
@@ -194,7 +196,8 @@ impl Inquiry {
         let mut seen = HashSet::default();
         let ids = Vec::from_iter(ids_in(list).filter(|id| seen.insert(*id)));
         let not_in_run = ids.iter().filter(|id| run.cited(id, position).is_none());
-        let found = self.find(&Vec::from_iter(not_in_run.map(|id| Lookup::Exact(Field::Id, id))))?;
+        let found =
+            self.find(&Vec::from_iter(not_in_run.map(|id| Lookup::Exact(Field::Id, id))))?;
 
         let (mut bodies, mut elsewhere) = (HashSet::default(), HashMap::<_, Vec<_>>::default());
         for record in &found {

@@ -3,6 +3,10 @@
 mod key;
 mod record;
 mod seal;
+mod reconstruct;
+mod runs;
+mod search;
+mod show;
 mod verify;
 
 use agentaudit::error::Result;
@@ -17,6 +21,10 @@ pub enum Command {
     Seal(seal::Args),
     Verify(verify::Args),
     Key(key::Args),
+    Runs(runs::Args),
+    Search(search::Args),
+    Reconstruct(reconstruct::Args),
+    Show(show::Args),
 }
 
 impl Command {
@@ -26,6 +34,10 @@ impl Command {
             Self::Seal(args) => seal::run(args, settings, ui),
             Self::Verify(args) => verify::run(args, settings, ui),
             Self::Key(args) => key::run(args, settings, ui),
+            Self::Runs(args) => runs::run(args, settings, ui),
+            Self::Search(args) => search::run(args, settings, ui),
+            Self::Reconstruct(args) => reconstruct::run(args, settings, ui),
+            Self::Show(args) => show::run(args, settings, ui),
         }
     }
 }

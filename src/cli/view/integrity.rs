@@ -1,0 +1,113 @@
+//! Says how far what is shown can be relied on.
+
+use agentaudit::error::Result;
+use agentaudit::evidence::{Checked, Coverage, Integrity};
+use agentaudit::investigate::run::Run;
+use agentaudit::investigate::{Inquiry, Loss};
+use agentaudit::verify::finding::{Fault, Finding, Verdict};
+
+use super::line::{Line, plain, styled};
+use super::page::{ALL, Page};
+use crate::cli::text::count;
+use crate::cli::ui::{BAD, DOUBTFUL, GOOD};
+use crate::cli::{Settings, Status, Ui};
+
+const MAX_FINDINGS: usize = 3;
+
+pub fn verdict(integrity: Integrity) -> Line {
+    match integrity {
+        Integrity::Sealed => styled(GOOD, "sealed"),
+        Integrity::Unproven => styled(DOUBTFUL, "unproven"),
+        Integrity::Altered => styled(BAD, "ALTERED"),
+    }
+}
+
+/// The moment since which these records are known to be unaltered.
+pub fn since<'r>(mut records: impl Iterator<Item = &'r Checked>) -> &'static str {
+    if records.any(|record| record.imported().is_some()) { "its import" } else { "it was recorded" }
+}
+
+impl Page<'_> {
+    /// The header's rows on integrity. The run's content must have been checked.
+    pub fn integrity(&mut self, run: &Run) -> Result<()> {
+        let coverage = self.inquiry.coverage();
+        let meaning = match coverage.integrity {
+            Integrity::Sealed => {
+                format!("the run is unaltered since {}", since(run.records.iter()))
+            }
+            Integrity::Unproven => "no change shows, but that is not proved".into(),
+            Integrity::Altered => "this is not what was recorded, or not all of it".into(),
+        };
+        self.labelled("Integrity", verdict(coverage.integrity) + plain(format!(": {meaning}")))?;
+        if coverage.integrity != Integrity::Sealed {
+            for reason in reasons(&coverage) {
+                self.labelled("", plain(reason))?;
+            }
+            self.labelled("Next", plain(next_step(&coverage, self.settings)))?;
+        }
+        for removal in &run.erasures {
+            let loss = Loss::Erased(removal.clone());
+            self.labelled("Erasure", styled(DOUBTFUL, format!("part of this run was {loss}")))?;
+        }
+        Ok(())
+    }
+
+    /// Marks a record that does not match its seal.
+    pub fn mark_if_altered(&mut self, lead: Line, record: &Checked) -> Result<()> {
+        if record.integrity() != Integrity::Altered {
+            return Ok(());
+        }
+        self.row(
+            lead,
+            styled(BAD, format!("ALTERED: no seal vouches for record {}", record.seq)),
+            ALL,
+        )
+    }
+}
+
+/// Ends a command whose output has no header, with a word on stderr unless all was sealed.
+pub fn conclude(inquiry: &Inquiry, settings: &Settings, ui: &mut Ui) -> Result<Status> {
+    let coverage = inquiry.coverage();
+    ui.finish()?;
+    if coverage.integrity != Integrity::Sealed {
+        ui.warn(match coverage.integrity {
+            Integrity::Altered => "the evidence was altered, so records may be wrong or missing",
+            _ => "this answer is not proved",
+        });
+        reasons(&coverage).iter().for_each(|reason| ui.say(&format!("  {reason}")));
+        ui.hint(&next_step(&coverage, settings));
+    }
+    Ok(coverage.integrity.into())
+}
+
+fn reasons(coverage: &Coverage) -> Vec<String> {
+    let mut findings = Vec::from_iter(&coverage.findings);
+    findings.sort_by_key(|finding| std::cmp::Reverse(finding.verdict()));
+    let describe = |finding: &&Finding| {
+        let file = finding.file.file_name().unwrap_or_default().to_string_lossy();
+        let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
+        let known =
+            finding.acknowledged.as_ref().map(|reason| format!(" (acknowledged: {reason})"));
+        format!("{file}{line}: {}{}", finding.message, known.unwrap_or_default())
+    };
+    let mut reasons = Vec::from_iter(findings.iter().take(MAX_FINDINGS).map(describe));
+    if findings.len() > MAX_FINDINGS {
+        reasons
+            .push(format!("and {}", count((findings.len() - MAX_FINDINGS) as u64, "more finding")));
+    }
+    reasons
+}
+
+fn next_step(coverage: &Coverage, settings: &Settings) -> String {
+    let verify = settings.suggest("verify");
+    let lacks_key = |finding: &Finding| {
+        finding.kind == Fault::UnknownKey && finding.verdict() == Verdict::Unproven
+    };
+    match coverage.integrity {
+        Integrity::Altered => format!("copy the store somewhere safe, then run `{verify}`"),
+        _ if coverage.findings.iter().any(lacks_key) => {
+            "give the recorder's public key with --key; `agentaudit key` prints it there".into()
+        }
+        _ => format!("run `{verify}`"),
+    }
+}

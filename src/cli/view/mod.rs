@@ -1,0 +1,19 @@
+//! Lays out what an investigation found.
+//!
+//! Logged text reaches the terminal only through [`line::Line`], which makes it safe. It never
+//! starts a line, and where it keeps its own line breaks it stands behind a bar, so it cannot pass
+//! for the tool's words.
+
+pub mod decision;
+mod diff;
+pub mod files;
+pub mod hits;
+pub mod integrity;
+mod line;
+pub mod page;
+mod phrase;
+pub mod record;
+pub mod runs;
+pub mod timeline;
+pub mod unresolved;
+pub mod window;

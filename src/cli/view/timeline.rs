@@ -1,0 +1,315 @@
+//! A run from start to end.
+
+use agentaudit::error::Result;
+use agentaudit::evidence::{Checked, RunSummary};
+use agentaudit::format::record::Kind;
+use agentaudit::investigate::Value;
+use agentaudit::investigate::event::{Event, ids_in};
+use agentaudit::investigate::run::{Run, is_bookkeeping};
+use agentaudit::investigate::short::ShortIds;
+use agentaudit::investigate::window::Input;
+use agentaudit::time::Time;
+use anstyle::Style;
+use foldhash::HashSet;
+
+use super::line::{Line, blank, joined, plain, styled};
+use super::page::{ALL, Page};
+use super::phrase::{self, clock, duration, is_call, moment, word};
+use crate::cli::text::{count, shell_word};
+use crate::cli::ui::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, STRONG};
+
+const TIME_WIDTH: usize = 10;
+const LABEL_WIDTH: usize = 10;
+/// A run of no more steps than this has room for longer previews.
+const SHORT_RUN: usize = 24;
+
+/// The ids of a run's records, which must also differ from the run's own.
+pub fn short_ids(run: &Run) -> ShortIds<'_> {
+    ShortIds::new(run.ids().chain([run.id.as_str()]))
+}
+
+struct Timeline<'p, 'a, 'r> {
+    page: &'p mut Page<'a>,
+    run: &'r Run,
+    ids: ShortIds<'r>,
+    /// With the gap after it; nothing if ids stand at the right edge.
+    id_width: usize,
+    time_width: usize,
+    previous: Option<Time>,
+    is_short: bool,
+}
+
+impl Page<'_> {
+    pub fn timeline(&mut self, run: &Run) -> Result<()> {
+        let is_shown = |position: &usize| self.full || !is_bookkeeping(&run.records[*position]);
+        let shown = Vec::from_iter((0..run.records.len()).filter(is_shown));
+        let summary = run.summary();
+        self.run_header(run, &summary, run.records.len() - shown.len())?;
+        self.put(Line::default())?;
+
+        let ids = short_ids(run);
+        let named = shown.iter().filter(|position| run.call_of(**position).is_none());
+        let widths =
+            named.map(|position| phrase::id(ids.of(run.records[*position].id())).width() + 2);
+        let mut timeline = Timeline {
+            id_width: widths.max().filter(|width| *width <= self.width / 6).unwrap_or(0),
+            time_width: if summary.first.is_some() { TIME_WIDTH } else { 0 },
+            previous: summary.first,
+            is_short: shown.len() <= SHORT_RUN,
+            page: self,
+            run,
+            ids,
+        };
+        timeline.steps(&shown)?;
+        let in_run = format!("--run {}", shell_word(&run.id));
+        self.next(&[
+            ("What it saw before a step", format!("reconstruct ID {in_run}")),
+            ("One record, whole", format!("show ID {in_run}")),
+        ])
+    }
+
+    fn run_header(&mut self, run: &Run, summary: &RunSummary, hidden: usize) -> Result<()> {
+        let events = Vec::from_iter(run.records.iter().map(|record| Event::new(&record.fields)));
+        let distinct = |describe: fn(&Event) -> Line| {
+            let mut seen = HashSet::default();
+            let all = events.iter().map(describe).filter(|line| seen.insert(line.to_string()));
+            Some(joined(", ", all))
+                .filter(|all| !all.is_empty())
+                .unwrap_or(styled(FAINT, "not recorded"))
+        };
+        let imported = summary.imported.as_ref().filter(|format| *format != "native");
+        let source = imported.map(|format| styled(FAINT, format!("(imported from {format})")));
+        self.labelled("Run", joined("  ", [phrase::id(&run.id)].into_iter().chain(source)))?;
+        if let Some(parent) = &summary.parent_run_id {
+            self.labelled("Parent", phrase::id(parent))?;
+        }
+        self.labelled("Agent", distinct(phrase::agent))?;
+        self.labelled("Model", distinct(phrase::model))?;
+        self.labelled("Time", period(summary))?;
+
+        let failed = events
+            .iter()
+            .filter(|event| event.text("/kind") == Some("context") && event.error().is_present());
+        let failed = failed.count() as u64;
+        let redactions =
+            events.iter().filter_map(|event| event.get("/redactions").as_number::<u64>());
+        let counted = |style, number: u64, noun, rest| match number {
+            0 => Line::default(),
+            _ => styled(style, count(number, noun) + rest),
+        };
+        let steps = [
+            plain(count(summary.calls, "call")),
+            counted(BAD, summary.errors.saturating_sub(failed), "error", ""),
+            counted(BAD, failed, "input", " FAILED TO LOAD"),
+            counted(PLAIN, run.sub_runs.len() as u64, "sub-agent", ""),
+            counted(PLAIN, redactions.fold(0, u64::saturating_add), "secret", " redacted"),
+            counted(FAINT, run.repeats as u64, "repeat", " folded"),
+            counted(FAINT, hidden as u64, "bookkeeping record", " (see --full)"),
+        ];
+        self.labelled("Steps", joined(", ", steps))?;
+        self.integrity(run)
+    }
+}
+
+fn period(summary: &RunSummary) -> Line {
+    let Some((first, last)) = summary.first.zip(summary.last) else {
+        return styled(FAINT, format!("not recorded (imported {} UTC)", moment(summary.recorded)));
+    };
+    let end = if first.date_naive() == last.date_naive() { clock(last) } else { moment(last) };
+    plain(match (last - first).num_seconds() {
+        0 => format!("{} UTC", moment(first)),
+        _ => format!("{} to {end} UTC ({})", moment(first), duration(last - first)),
+    })
+}
+
+impl Timeline<'_, '_, '_> {
+    fn steps(&mut self, shown: &[usize]) -> Result<()> {
+        let run = self.run;
+        let named_by = |record: &'_ Checked| record.fields["sub_run_id"].as_id().map(String::from);
+        let named = HashSet::from_iter(run.records.iter().filter_map(named_by));
+        let mut unnamed =
+            Vec::from_iter(run.sub_runs.iter().filter(|sub| !named.contains(&*sub.run_id)));
+        unnamed.sort_by_key(|sub| std::cmp::Reverse((sub.first.is_none(), sub.first)));
+        let sub_runs =
+            foldhash::HashMap::from_iter(run.sub_runs.iter().map(|sub| (&*sub.run_id, sub)));
+
+        for (index, &position) in shown.iter().enumerate() {
+            let record = &run.records[position];
+            let began_earlier =
+                |sub: &mut &RunSummary| sub.first.zip(record.time()).is_some_and(|(a, b)| a < b);
+            while let Some(sub) = unnamed.pop_if(began_earlier) {
+                self.sub_run(&sub.run_id, Some(sub))?;
+            }
+            if let Some(id) = record.fields["sub_run_id"].as_id() {
+                self.sub_run(id, sub_runs.get(id).copied())?;
+            }
+            let previous = index.checked_sub(1).map(|index| shown[index]);
+            self.step(position, previous, index + 1 == shown.len())?;
+            if self.page.ui.is_closed() {
+                break;
+            }
+        }
+        unnamed.iter().rev().try_for_each(|sub| self.sub_run(&sub.run_id, Some(sub)))
+    }
+
+    fn step(&mut self, position: usize, previous: Option<usize>, is_last: bool) -> Result<()> {
+        let (record, inquiry) = (&self.run.records[position], self.page.inquiry);
+        let event = Event::new(&record.fields);
+        let input = Input::of_event(&event, None);
+        let (label, style, lines) = label(record, &input);
+        let lines = if self.is_short || (is_last && record.kind == Kind::Decision) {
+            lines.1
+        } else {
+            lines.0
+        };
+
+        // A result goes by its call's id, which needs no repeating right under the call.
+        let call = self.run.call_of(position);
+        let follows_call = call.is_some() && call == previous;
+        let id = self.ids.of(self.run.records[call.unwrap_or(position)].id());
+        let id = if follows_call { Line::default() } else { phrase::id(id) };
+        let room = self.page.room(self.indent());
+
+        let error = inquiry.read(record, &input.error)?;
+        let error = if matches!(&error, Value::Json(flag) if flag == "true") {
+            Value::Absent
+        } else {
+            error
+        };
+        let mut body = inquiry.read(record, &input.content)?;
+        if body.text().is_some() && body.text() == error.text() {
+            body = Value::Absent;
+        }
+        let title = match record.kind {
+            Kind::Decision if is_call(record) && self.page.full => phrase::tool(record),
+            Kind::Decision if is_call(record) => {
+                self.page.call(record, (room * lines).saturating_sub(id.width() + 4 * lines))?
+            }
+            Kind::Context => context_title(&input, &event),
+            Kind::Outcome if event.slot("/draft/after").is_present() => {
+                styled(FAINT, "(with a draft)")
+            }
+            Kind::Outcome => Line::default(),
+            Kind::Compaction => compaction_title(&event),
+            Kind::Unparsed => phrase::tagged("line ", event.get("/line")),
+            _ => self.other_title(record, &event)?,
+        };
+        let error = self.page.preview(&error, BAD, self.page.limit(2));
+        let lead = (record.time(), id, styled(style, label));
+
+        if self.page.full {
+            self.entry(lead, joined("  ", [title, error]), ALL)?;
+            if is_call(record) {
+                self.page.fields(self.indent(), &inquiry.restored(record, "/action/args")?, ALL)?;
+            }
+            self.page.block(blank(self.indent()), body, ALL)?;
+        } else {
+            let quiet =
+                record.kind == Kind::Outcome || (record.kind == Kind::Context && label != "prompt");
+            let body = self.page.preview(&body, if quiet { FAINT } else { PLAIN }, lines);
+            let body = if is_call(record) { Line::default() } else { body };
+            self.entry(lead, joined("  ", [title, error, body]), lines)?;
+        }
+        self.page.mark_if_altered(blank(self.indent() - LABEL_WIDTH), record)
+    }
+
+    fn other_title(&self, record: &Checked, event: &Event) -> Result<Line> {
+        let inquiry = self.page.inquiry;
+        let pointer =
+            ["/title", "/value", "/action"].into_iter().find(|pointer| event.has(pointer));
+        let detail = match pointer {
+            Some(pointer) => inquiry.value(record, pointer)?,
+            None if event.has("/content") || event.error().is_present() => Value::Absent,
+            None if event.has("/reasoning") => inquiry.value(record, "/reasoning")?,
+            None => phrase::own_fields(record),
+        };
+        let says_its_type = event.has("/title")
+            || (event.text("/type") == Some("generation") && event.has("/content"));
+        let kind = if says_its_type { Line::default() } else { word(event.get("/type")) };
+        let state = event.slot("/state").length().filter(|_| record.kind == Kind::Event);
+        let state = state.map(|length| styled(FAINT, format!("(state, {})", phrase::size(length))));
+        let detail = self.page.preview(&detail, PLAIN, self.page.limit(4));
+        Ok(joined("  ", [kind, detail].into_iter().chain(state)))
+    }
+
+    fn sub_run(&mut self, id: &str, summary: Option<&RunSummary>) -> Result<()> {
+        let facts = match summary {
+            Some(run) if run.errors > 0 => {
+                format!("{}, {}", count(run.calls, "call"), count(run.errors, "error"))
+            }
+            Some(run) => count(run.calls, "call"),
+            None => "not in this store".into(),
+        };
+        let lead =
+            (summary.and_then(|run| run.first), Line::default(), styled(DOUBTFUL, "sub-agent"));
+        self.entry(lead, plain("run ") + phrase::id(id) + plain(format!(" ({facts})")), 4)
+    }
+
+    fn indent(&self) -> usize {
+        self.time_width + self.id_width + LABEL_WIDTH
+    }
+
+    fn entry(
+        &mut self,
+        (time, id, label): (Option<Time>, Line, Line),
+        text: Line,
+        lines: usize,
+    ) -> Result<()> {
+        if let Some((time, previous)) = time.zip(self.previous)
+            && time.date_naive() != previous.date_naive()
+        {
+            self.page.put(styled(STRONG, time.date_naive().to_string()))?;
+        }
+        self.previous = time.or(self.previous);
+        let time =
+            styled(FAINT, time.filter(|_| self.time_width > 0).map(clock).unwrap_or_default());
+        let (left, mut right) =
+            if self.id_width > 0 { (id, Line::default()) } else { (Line::default(), id) };
+        let mut lead =
+            time.padded(self.time_width) + left.padded(self.id_width) + label.padded(LABEL_WIDTH);
+
+        let room = self.page.room(self.indent());
+        let below = (right.width() > room / 2).then(|| std::mem::take(&mut right));
+        let first = if right.is_empty() { room } else { room - right.width() - 2 };
+        for line in text.wrapped(first, room, lines) {
+            let line = line.padded(room - right.width()) + std::mem::take(&mut right);
+            self.page.put(std::mem::replace(&mut lead, blank(self.indent())) + line)?;
+        }
+        below.map_or(Ok(()), |id| self.page.row(lead, styled(FAINT, "id ") + id, 8))
+    }
+}
+
+/// A step's label, and how many lines it may fill in a long run and in a short one.
+fn label(record: &Checked, input: &Input) -> (&'static str, Style, (usize, usize)) {
+    let failed = input.error.is_present();
+    match (record.kind, input.source_type.as_deref()) {
+        (Kind::Context, _) if failed => ("FAILED", BAD, (3, 4)),
+        (Kind::Context, Some("user_prompt" | "agent_prompt")) => ("prompt", GOOD, (4, 8)),
+        (Kind::Context, Some("system")) => ("system", PLAIN, (1, 2)),
+        (Kind::Context, _) => ("read", PLAIN, (1, 2)),
+        (Kind::Decision, _) if is_call(record) => ("call", STRONG, (2, 4)),
+        (Kind::Unparsed, _) => ("unparsed", DOUBTFUL, (2, 3)),
+        _ if failed => ("ERROR", BAD, (2, 4)),
+        (Kind::Decision, _) if input.content.is_present() => ("said", PLAIN, (2, 6)),
+        (Kind::Decision, _) => ("decided", STRONG, (2, 4)),
+        (Kind::Outcome, _) => ("result", FAINT, (1, 2)),
+        (Kind::Compaction, _) => ("window", DOUBTFUL, (2, 4)),
+        _ => ("event", PLAIN, (2, 3)),
+    }
+}
+
+fn context_title(input: &Input, event: &Event) -> Line {
+    let uri = word(event.get("/uri"));
+    let said_by_label =
+        matches!(input.source_type.as_deref(), Some("system" | "user_prompt" | "agent_prompt"));
+    let name = if !uri.is_empty() || said_by_label { uri } else { word(event.get("/source_type")) };
+    let claimed = input.sha256.as_deref().filter(|_| !input.content.is_present());
+    joined("  ", [name].into_iter().chain(claimed.map(phrase::short_hash)))
+}
+
+pub fn compaction_title(event: &Event) -> Line {
+    let reason = Some(word(event.get("/reason"))).filter(|reason| !reason.is_empty());
+    let kept = count(ids_in(event.get("/ids")).count() as u64, "item");
+    let summary = if event.slot("/content").is_present() { " and a summary" } else { "" };
+    reason.unwrap_or(plain("compaction")) + plain(format!(": kept {kept}{summary}"))
+}

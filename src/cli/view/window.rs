@@ -1,0 +1,156 @@
+//! What an agent saw: each item with its source, trust, age and a preview.
+
+use agentaudit::error::Result;
+use agentaudit::investigate::Value;
+use agentaudit::investigate::event::Slot;
+use agentaudit::investigate::run::Run;
+use agentaudit::investigate::short::ShortIds;
+use agentaudit::investigate::window::{Item, Origin, Window};
+use agentaudit::time::Time;
+
+use super::line::{Line, blank, joined, plain, styled};
+use super::page::{ALL, INDENT, Page};
+use super::phrase::{self, moment, word};
+use super::timeline::short_ids;
+use crate::cli::text::{count, shell_word};
+use crate::cli::ui::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN};
+
+/// In a window of no more items than this, previews are longer and keep their line breaks.
+const SMALL_WINDOW: usize = 8;
+
+impl Page<'_> {
+    pub fn moment(&mut self, run: &Run, window: &Window, at: Time) -> Result<()> {
+        self.labelled("Run", phrase::id(&run.id))?;
+        self.labelled("At", plain(format!("{} UTC", moment(at))))?;
+        self.integrity(run)?;
+        self.gaps(window)?;
+        self.window(run, window, Some(at))?;
+        self.next(&[("One item, whole", format!("show ID --run {}", shell_word(&run.id)))])
+    }
+
+    /// The header's warning about what should have been in the window and was not.
+    pub fn gaps(&mut self, window: &Window) -> Result<()> {
+        let names = |wanted: fn(&&Item) -> bool| {
+            let name = |item: &Item| match (&item.input.uri, &item.input.id) {
+                (Slot::Inline(uri), _) => word(uri),
+                (_, id) => phrase::id(id.as_deref().unwrap_or("?")),
+            };
+            joined(", ", window.items.iter().filter(wanted).map(name))
+        };
+        let failed = names(|item| item.input.failed_to_load());
+        let missing = names(|item| matches!(item.origin, Origin::Missing));
+        for (what, names) in [("FAILED TO LOAD: ", failed), ("cited, but not on record: ", missing)]
+        {
+            if !names.is_empty() {
+                self.labelled("Warning", styled(BAD, what) + names)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn window(&mut self, run: &Run, window: &Window, now: Option<Time>) -> Result<()> {
+        let ids = short_ids(run);
+        let items = count(window.items.len() as u64, "item");
+        let note = match (window.inferred, window.since) {
+            (false, _) => plain(format!("{items}, as the decision cites them")),
+            (true, None) if window.items.is_empty() => {
+                plain("empty: the run records nothing taken in before")
+            }
+            (true, None) => plain(format!("{items}, inferred: all that the run had taken in")),
+            (true, Some(since)) => {
+                let reason = since.fields["reason"].as_str().unwrap_or("compaction");
+                plain(format!("{items}, inferred: what the {reason} "))
+                    + phrase::id(ids.of(since.id()))
+                    + plain(" kept, and all taken in since")
+            }
+        };
+        self.heading("Window", note)?;
+        let is_small = window.items.len() <= SMALL_WINDOW;
+        for item in &window.items {
+            if self.ui.is_closed() {
+                break;
+            }
+            self.item(run, &ids, item, now, is_small)?;
+        }
+        Ok(())
+    }
+
+    fn item(
+        &mut self,
+        run: &Run,
+        ids: &ShortIds,
+        item: &Item,
+        now: Option<Time>,
+        is_small: bool,
+    ) -> Result<()> {
+        let (input, inside) = (&item.input, || blank(2 * INDENT));
+        let id = input.id.as_deref().map(|id| phrase::id(ids.of(id))).unwrap_or_default();
+        let Some(record) = item.record() else {
+            let why = match item.origin {
+                Origin::Ambiguous(records) => {
+                    format!(
+                        "UNRESOLVED: not in this run, and {records} records elsewhere have this id"
+                    )
+                }
+                _ => "NOT ON RECORD: no earlier record has this id".into(),
+            };
+            return self.row(blank(INDENT), id + blank(2) + styled(BAD, why), 4);
+        };
+        let trust = if input.is_trusted() {
+            styled(GOOD, "trusted")
+        } else {
+            styled(DOUBTFUL, "untrusted")
+        };
+        let level = word(&input.trust_level);
+        let facts = [
+            word(&input.source_type.clone().into()),
+            if level.is_empty() { trust } else { trust + plain(" (level ") + level + plain(")") },
+            plain(
+                input.time.zip(now).map(|(then, now)| phrase::age(then, now)).unwrap_or_default(),
+            ),
+            plain(input.content.length().map(phrase::size).unwrap_or_default()),
+            match record.run_id() == run.id {
+                true => Line::default(),
+                false => plain("from run ") + phrase::id(record.run_id()),
+            },
+        ];
+        let title = joined("  ", [id, joined(", ", facts)]);
+        let source = match item.call {
+            Some(call) => styled(FAINT, "from ") + self.call(call, self.room(2 * INDENT + 5))?,
+            None => self.preview(&self.inquiry.read(record, &input.uri)?, PLAIN, 2),
+        };
+        if title.width() + 2 + source.width() <= self.room(INDENT) || source.is_empty() {
+            self.row(blank(INDENT), joined("  ", [title, source]), 4)?;
+        } else {
+            self.row(blank(INDENT), title, 4)?;
+            self.row(inside(), source, if item.call.is_some() { 1 } else { self.limit(2) })?;
+        }
+        self.mark_if_altered(inside(), record)?;
+
+        let (content, error) =
+            (self.inquiry.read(record, &input.content)?, self.inquiry.read(record, &input.error)?);
+        if input.error.is_present() {
+            let label =
+                styled(BAD, if input.failed_to_load() { "FAILED TO LOAD" } else { "ERROR" });
+            let says_more =
+                error.text().is_none_or(|text| text != "true" && Some(text) != content.text());
+            let detail = says_more.then(|| self.preview(&error, BAD, self.limit(4)));
+            self.row(inside(), joined(": ", [label].into_iter().chain(detail)), self.limit(4))?;
+        }
+        let hash = input.sha256.as_deref().map(phrase::short_hash).unwrap_or_default();
+        match content {
+            Value::Absent if hash.is_empty() && input.error.is_present() => Ok(()),
+            Value::Absent if hash.is_empty() => {
+                self.row(inside(), styled(FAINT, "(no content or hash recorded)"), ALL)
+            }
+            Value::Absent => {
+                self.row(inside(), styled(FAINT, "(only a claimed hash) ") + hash, ALL)
+            }
+            Value::Unavailable(_) => {
+                self.row(inside(), joined(" ", [self.preview(&content, PLAIN, 1), hash]), ALL)
+            }
+            _ if is_small || self.full => self.block(inside(), content, 10),
+            _ => self.row(inside() + styled(FAINT, "│ "), self.preview(&content, PLAIN, 1), 1),
+        }
+    }
+}
