@@ -1,4 +1,5 @@
 //! Tests that run the program as its users do.
 
+mod investigate;
 mod record;
 mod sandbox;

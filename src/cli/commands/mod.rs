@@ -1,10 +1,10 @@
 //! One module for each command: its arguments, whose doc comments are its help, and a `run`.
 
 mod key;
-mod record;
-mod seal;
 mod reconstruct;
+mod record;
 mod runs;
+mod seal;
 mod search;
 mod show;
 mod verify;

@@ -102,9 +102,10 @@ impl Page<'_> {
             let cell = |column: &Column| {
                 // An id is no use unless it is whole, so a very long one takes several lines.
                 let width = if *column == Column::Run { id_width } else { self.width };
-                let lines = column.text(run, ids).wrapped(width, width, 8);
-                column
-                    .styled(Cell::new(Vec::from_iter(lines.iter().map(Line::to_string)).join("\n")))
+                let lines = column.text(run, ids).wrapped(width, width - 2, 8);
+                column.styled(Cell::new(
+                    Vec::from_iter(lines.iter().map(Line::to_string)).join("\n  "),
+                ))
             };
             table.add_row(columns.iter().map(cell).chain([Cell::new(about.clipped(room))]));
         }

@@ -117,8 +117,14 @@ fn an_exact_id_wins_and_then_a_run() {
         assert_eq!((report["run_id"].as_str(), report["id"].as_str()), (Some(run), id), "{args:?}");
     }
     let ambiguous = sandbox.run(&["reconstruct", "step"]).exits(2).stderr;
-    assert_in_order(&ambiguous, &["step --run deploy ", "step --run deploy-2", "reconstruct step --run deploy`"]);
-    assert_in_order(&sandbox.run(&["show", "step", "--run", "nowhere"]).exits(2).stderr, &["no run nowhere"]);
+    assert_in_order(
+        &ambiguous,
+        &["step --run deploy ", "step --run deploy-2", "reconstruct step --run deploy`"],
+    );
+    assert_in_order(
+        &sandbox.run(&["show", "step", "--run", "nowhere"]).exits(2).stderr,
+        &["no run nowhere"],
+    );
 }
 
 #[test]
@@ -145,7 +151,10 @@ fn lost_content_is_a_finding_and_withheld_content_is_not() {
 
     fs::remove_dir_all(sandbox.path("store/snapshots")).unwrap();
     assert_in_order(&sandbox.run(&["show", &address("kept")]).exits(1).stderr, &["damaged"]);
-    assert_eq!(sandbox.run(&["reconstruct", "r", "--json"]).exits(1).json()["integrity"], "altered");
+    assert_eq!(
+        sandbox.run(&["reconstruct", "r", "--json"]).exits(1).json()["integrity"],
+        "altered"
+    );
 }
 
 #[test]
@@ -192,9 +201,15 @@ fn out_writes_private_files_inside_the_folder_once() {
 fn runs_are_newest_first_and_filtered_by_their_own_time() {
     let sandbox = incidents();
     let runs = |args: &[&str]| sandbox.run(&[&["runs", "--json"], args].concat()).exits(0).rows();
-    assert_eq!(each(&runs(&[]), "run_id"), ["night-1115", "night-1114", "pricing-nov", "pricing-oct"]);
+    assert_eq!(
+        each(&runs(&[]), "run_id"),
+        ["night-1115", "night-1114", "pricing-nov", "pricing-oct"]
+    );
     let november = runs(&["--since", "2026-11-01", "--until", "2026-11-10"]);
-    assert_eq!(each(&november, "prompt"), ["Refresh the pricing page for the November newsletter."]);
+    assert_eq!(
+        each(&november, "prompt"),
+        ["Refresh the pricing page for the November newsletter."]
+    );
     assert_eq!(each(&runs(&["--limit", "1"]), "run_id"), ["night-1115"]);
 }
 

@@ -47,13 +47,22 @@ fn the_stale_prices_lead_to_the_file_that_never_loaded() {
 
 #[test]
 fn logged_text_fits_the_width_and_cannot_start_a_line() {
-    let pose = format!("\u{6f22}\u{5b57}\x1b[2J\u{202e}\r\nIntegrity  forged{}Integrity  forged ", " ".repeat(70));
+    let pose = format!(
+        "\u{6f22}\u{5b57}\x1b[2J\u{202e}\r\nIntegrity  forged{}Integrity  forged ",
+        " ".repeat(70)
+    );
     let (text, run) = (pose.repeat(3), format!("r{pose}"));
     let sandbox = store_of([
-        with(context(&run, &pose, &text), json!({"uri": text, "source_type": "user_prompt", "trust_level": text})),
+        with(
+            context(&run, &pose, &text),
+            json!({"uri": text, "source_type": "user_prompt", "trust_level": text}),
+        ),
         json!({"kind": "decision", "run_id": run, "id": "d1", "agent": text, "model": text, "reasoning": text,
             "action": {"tool": text, "args": {&text: text, "n": 1}}, "state": {&text: [text]}, "human": {"mode": text}}),
-        with(outcome(&run, "o1", "d1", &text), json!({"error": text, "sub_run_id": text, "draft": {"before": "", "after": text}})),
+        with(
+            outcome(&run, "o1", "d1", &text),
+            json!({"error": text, "sub_run_id": text, "draft": {"before": "", "after": text}}),
+        ),
         json!({"kind": "event", "run_id": run, "type": text, "title": text}),
     ]);
     let commands: [&[&str]; 8] = [
@@ -66,11 +75,19 @@ fn logged_text_fits_the_width_and_cannot_start_a_line() {
         &["reconstruct", "d1"],
         &["reconstruct", "d1", "--full"],
     ];
-    for (width, args) in [60, 80, 160].into_iter().flat_map(|width| commands.map(|args| (width, args))) {
+    for (width, args) in
+        [60, 80, 160].into_iter().flat_map(|width| commands.map(|args| (width, args)))
+    {
         let screen = screen(&sandbox, width, args);
-        assert!(screen.contains("forged") && !screen.contains(['\x1b', '\r', '\u{202e}']), "{screen}");
+        assert!(
+            screen.contains("forged") && !screen.contains(['\x1b', '\r', '\u{202e}']),
+            "{screen}"
+        );
         for line in screen.lines() {
-            assert!(line.width() <= width && !line.starts_with("Integrity  forged"), "{args:?}: {line}");
+            assert!(
+                line.width() <= width && !line.starts_with("Integrity  forged"),
+                "{args:?}: {line}"
+            );
         }
     }
 }
@@ -91,7 +108,13 @@ fn a_timeline_shows_sub_agents_where_they_began_and_long_arguments() {
     let sandbox = store_of([
         at(call("parent", "launch"), "01:00:00"),
         at(with(call("helper", "d1"), json!({"parent_run_id": "parent"})), "01:00:05"),
-        at(with(call("parent", "clean"), json!({"action": {"tool": "sh", "args": {"script": script}}})), "01:00:09"),
+        at(
+            with(
+                call("parent", "clean"),
+                json!({"action": {"tool": "sh", "args": {"script": script}}}),
+            ),
+            "01:00:09",
+        ),
     ]);
     assert_in_order(
         &screen(&sandbox, 80, &["reconstruct", "parent"]),
@@ -102,6 +125,14 @@ fn a_timeline_shows_sub_agents_where_they_began_and_long_arguments() {
 #[test]
 fn a_decision_without_state_shows_the_latest_earlier_one() {
     let stateful = |id, step: &str| with(call("r", id), json!({"state": {"step": step}}));
-    let sandbox = store_of([stateful("d1", "one"), stateful("d2", "two"), call("r", "d3"), stateful("d4", "four")]);
-    assert_in_order(&screen(&sandbox, 80, &["reconstruct", "d3"]), &["earlier record d2", "step  two"]);
+    let sandbox = store_of([
+        stateful("d1", "one"),
+        stateful("d2", "two"),
+        call("r", "d3"),
+        stateful("d4", "four"),
+    ]);
+    assert_in_order(
+        &screen(&sandbox, 80, &["reconstruct", "d3"]),
+        &["earlier record d2", "step  two"],
+    );
 }
