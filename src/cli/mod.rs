@@ -5,6 +5,7 @@ mod settings;
 mod tally;
 mod text;
 mod ui;
+mod upkeep;
 mod verdict;
 mod view;
 

@@ -19,6 +19,7 @@ use crate::error::Result;
 use crate::format::checkpoint::{Checkpoint, RecordProof};
 use crate::format::merkle::{self, ConsistencyProof};
 use crate::format::record::{ContentRef, Record};
+use crate::format::segment::SegmentName;
 use crate::index::facts::RunSummaries;
 pub use crate::index::facts::RunSummary;
 use crate::index::keys::Query;
@@ -68,11 +69,16 @@ pub struct Checked {
     record: Record,
     integrity: Integrity,
     place: Place,
+    segment: SegmentName,
 }
 
 impl Checked {
     pub fn integrity(&self) -> Integrity {
         self.integrity
+    }
+
+    pub fn segment(&self) -> SegmentName {
+        self.segment
     }
 
     pub fn place(&self) -> Place {

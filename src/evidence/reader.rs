@@ -293,6 +293,11 @@ impl SegmentReader {
             (true, false) => Integrity::Unproven,
             (true, true) => Integrity::Sealed,
         };
-        Checked { place: Place { seq: record.seq, ..self.place }, record, integrity }
+        Checked {
+            place: Place { seq: record.seq, ..self.place },
+            segment: segment.name,
+            record,
+            integrity,
+        }
     }
 }

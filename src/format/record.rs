@@ -118,10 +118,15 @@ impl<'a> Envelope<'a> {
         if self.is_tombstone() { self.hash } else { merkle::leaf(self.hashed) }
     }
 
+    /// When it was recorded. These texts sort as their times do.
+    pub fn at(&self) -> Option<&'a [u8]> {
+        let rest = self.after_prev.strip_prefix(AT)?;
+        Some(&rest[..memchr::memchr(b'"', rest)?])
+    }
+
     /// The members from `kind` up to `hash`: the same whenever the same event is recorded.
     pub fn body(&self) -> Option<&'a [u8]> {
-        let at = self.after_prev.strip_prefix(AT)?;
-        let salt = at[memchr::memchr(b'"', at)?..].strip_prefix(SALT)?;
+        let salt = self.after_prev[AT.len() + self.at()?.len()..].strip_prefix(SALT)?;
         salt.get(32..)?.strip_prefix(br#"","#)
     }
 

@@ -146,6 +146,10 @@ impl IndexFile {
         matches!(&self.body, Body::Stored(_, note) if note.check(trust) == Signed::Trusted)
     }
 
+    pub fn is_undamaged(&self) -> bool {
+        crate::verify::log::blocks(0..self.length).all(|block| self.read(block).is_some())
+    }
+
     pub fn note_hash(&self) -> Option<Hash> {
         match &self.body {
             Body::Stored(_, note) => Some(Hash::of(note.as_str())),

@@ -53,7 +53,7 @@ pub(super) fn extend(
     let Some(fresh) = fresh.map_or_else(|| from_log(None), |fresh| Ok(Some(fresh)))? else {
         return Ok(false);
     };
-    write(files, signer, head, fresh)?;
+    write(files, signer, head, extent.open.is_none(), fresh)?;
     replaced
         .into_iter()
         .try_for_each(|offset| files.remove(&extent.name.index(offset)))
@@ -61,9 +61,15 @@ pub(super) fn extend(
 }
 
 /// Signs and stores the index of a stretch that ends where `seal` does.
-pub fn write(files: &Files, signer: &Signer, seal: &Seal, index: IndexBuilder) -> Result<()> {
+pub fn write(
+    files: &Files,
+    signer: &Signer,
+    seal: &Seal,
+    is_closed: bool,
+    index: IndexBuilder,
+) -> Result<()> {
     let (name, offset) = (seal.extent.name, index.start.seq - seal.extent.start.seq);
-    let closing = match seal.extent.open.is_none() && offset == 0 {
+    let closing = match is_closed && offset == 0 {
         true => Some(Closing {
             sealed_by: seal.checkpoint.note.signer().to_string(),
             previous: previous_index(files, signer, name)?,

@@ -45,10 +45,16 @@ pub struct Value {
 
 impl Value {
     pub fn new(bytes: Vec<u8>) -> Self {
+        let hash = Hash::of(&bytes);
+        Self::with_hash(bytes, hash)
+    }
+
+    /// For bytes that were just checked against this hash.
+    pub fn with_hash(bytes: Vec<u8>, hash: Hash) -> Self {
         let cuts = FastCDC::new(&bytes, MIN_LEAF, USUAL_LEAF, MAX_LEAF);
         let leaves =
             cuts.map(|cut| (cut.length, xxh3_64(&bytes[cut.offset..][..cut.length]))).collect();
-        Self { hash: Hash::of(&bytes), bytes, leaves }
+        Self { hash, bytes, leaves }
     }
 
     pub fn length(&self) -> u64 {

@@ -186,6 +186,12 @@ impl Locked<'_> {
         Ok(())
     }
 
+    /// Indexes whatever no index covers, unless that is too little to be worth a file.
+    pub fn index_now(&mut self) -> Result<()> {
+        self.writer.index_is_due |= self.head.extent.records() >= INDEX_EVERY_RECORDS;
+        self.tidy()
+    }
+
     /// Brings the index and the hints up to date.
     pub fn tidy(&mut self) -> Result<()> {
         if self.head.extent.open.is_some() && !self.update_derived_files() {

@@ -1,13 +1,20 @@
 //! What is done to a store after recording: sealing, compressing, expiring and erasing.
 
+pub mod erase;
+pub mod plan;
+mod reach;
+mod rewrite;
+pub mod rotate;
 pub mod seal;
+pub mod target;
 
+use std::fs::File;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::format::note::Verifier;
 use crate::format::seal::Seal;
-use crate::format::segment::HEAD;
+use crate::format::segment::{HEAD, SEALS};
 use crate::store::writer::Writer;
 use crate::verify::source::Source;
 use crate::verify::store::Store;
@@ -33,6 +40,11 @@ impl Upkeep {
                 .hint("run this as the user who records, or name that key's file in $AGENTAUDIT_SIGNING_KEY_FILE"));
         }
         Ok(Self { trust: trust.iter().chain([own]).cloned().collect(), writer })
+    }
+
+    /// Keeps any other `rotate` or `erase` waiting until the result is dropped. Recorders go on.
+    pub fn exclude_others(&self) -> Result<File> {
+        self.writer.files.lock(SEALS)
     }
 
     /// The store as it stands now. The caller must not hold its lock.

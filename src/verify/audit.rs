@@ -147,6 +147,11 @@ pub fn audit(store: &Store, options: &Options) -> Result<Report> {
     Ok(report)
 }
 
+/// What is wrong with one segment, leaving aside its neighbours and all checkpoints but its seal.
+pub fn check_alone(segment: &Segment) -> Result<Vec<Finding>> {
+    Ok(audit_segment(segment, &[], &Options::default())?.report.findings)
+}
+
 /// What one pass over a segment's lines gathers beside their hashes.
 #[derive(Default)]
 struct Gathered {

@@ -48,6 +48,10 @@ pub struct Pack {
 #[derive(Default)]
 pub struct Catalogue {
     pub values: foldhash::HashMap<Hash, Address>,
+    /// The offset of each intact frame.
+    pub frames: Vec<u64>,
+    /// Each value, and the frame that lists it.
+    pub listed_in: Vec<(Hash, u64)>,
     /// The bytes that are in no intact frame.
     pub damaged: Vec<Range<u64>>,
 }
@@ -73,6 +77,8 @@ impl Pack {
             let bytes = self.frame_bytes(offset)?;
             if let Some(frame) = Frame::parse(&bytes) {
                 catalogue.values.extend(frame.values());
+                catalogue.listed_in.extend(frame.values().map(|(hash, _)| (hash, offset)));
+                catalogue.frames.push(offset);
                 offset += bytes.len() as u64;
                 continue;
             }

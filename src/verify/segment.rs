@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::cached;
 use super::finding::{Fault, Finding, Verdict};
 use super::log::{Line, Log, blocks};
-use super::pack::Pack;
+use super::pack::{Catalogue, Pack};
 use super::source::Source;
 use super::survey::Survey;
 use crate::error::Result;
@@ -287,11 +287,15 @@ impl Segment {
         let mut findings =
             same_content.into_par_iter().map(check).collect::<Result<Vec<Vec<_>>>>()?.concat();
         findings.sort_by_key(|finding| finding.seq);
-        findings.extend(catalogue.damaged.iter().map(|bytes| {
+        findings.extend(self.pack_findings(&catalogue));
+        Ok(findings)
+    }
+
+    pub fn pack_findings(&self, catalogue: &Catalogue) -> impl Iterator<Item = Finding> {
+        catalogue.damaged.iter().map(|bytes| {
             let message = format!("bytes {} to {} are damaged", bytes.start, bytes.end - 1);
             Finding::new(Fault::DamagedFile, self.pack_path.clone(), message)
-        }));
-        Ok(findings)
+        })
     }
 
     pub fn content_finding(&self, fault: Fault, sha256: Hash, seq: u64) -> Finding {

@@ -1,8 +1,10 @@
 //! One module for each command: its arguments, whose doc comments are its help, and a `run`.
 
+mod erase;
 mod key;
 mod reconstruct;
 mod record;
+mod rotate;
 mod runs;
 mod seal;
 mod search;
@@ -21,6 +23,8 @@ pub enum Command {
     Seal(seal::Args),
     Verify(verify::Args),
     Key(key::Args),
+    Rotate(rotate::Args),
+    Erase(erase::Args),
     Runs(runs::Args),
     Search(search::Args),
     Reconstruct(reconstruct::Args),
@@ -33,6 +37,8 @@ impl Command {
             Self::Record(args) => record::run(args, settings, ui),
             Self::Seal(args) => seal::run(args, settings, ui),
             Self::Verify(args) => verify::run(args, settings, ui),
+            Self::Rotate(args) => rotate::run(args, settings, ui),
+            Self::Erase(args) => erase::run(args, settings, ui),
             Self::Key(args) => key::run(args, settings, ui),
             Self::Runs(args) => runs::run(args, settings, ui),
             Self::Search(args) => search::run(args, settings, ui),

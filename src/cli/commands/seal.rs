@@ -7,6 +7,7 @@ use agentaudit::verify::anchor::Anchor;
 use clap::builder::NonEmptyStringValueParser;
 
 use crate::cli::text::count;
+use crate::cli::upkeep::conclude;
 use crate::cli::{Settings, Status, Ui, verdict};
 
 /// Check what is new since the last seal, then keep and print a signed checkpoint
@@ -52,20 +53,13 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
     let bar = ui.progress(None, "{spinner} Checking {human_pos} records");
     let sealed = upkeep.seal(&|records| bar.inc(records));
     bar.finish_and_clear();
-    upkeep.writer.warnings.iter().for_each(|warning| ui.warn(&warning.message));
     let checkpoint = match sealed? {
         Sealed::Checkpoint(checkpoint) => checkpoint,
         Sealed::Refused(findings) => {
-            findings.iter().for_each(|finding| ui.say(&verdict::describe_plainly(finding)));
-            ui.warn("the log is damaged, so it was not sealed");
-            ui.hint(&format!(
-                "once you have investigated, run `{}`",
-                settings.suggest("seal --acknowledge REASON")
-            ));
             if args.json {
                 ui.json(&serde_json::json!({ "findings": findings }))?;
             }
-            return Ok(Status::Finding);
+            return conclude(&upkeep, &findings, "the log is damaged, so it was not sealed", ui);
         }
     };
     let anchors = args
@@ -90,9 +84,5 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
         ui.flush()?;
         ui.hint("keep this where the recorder cannot write, or use --anchor DIR; `verify --anchor` checks against it");
     }
-    Ok(if upkeep.writer.warnings.iter().any(|warning| warning.is_finding) {
-        Status::Finding
-    } else {
-        Status::Done
-    })
+    conclude(&upkeep, &[], "", ui)
 }
