@@ -9,7 +9,7 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 
-use super::text::safe;
+use super::text::{safe, safe_json};
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
@@ -28,12 +28,15 @@ pub struct Ui {
     out: BufWriter<Stdout>,
     closed: bool,
     colour: bool,
+    terminal: bool,
 }
 
 impl Ui {
     pub fn new() -> Self {
         let colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
-        Self { out: BufWriter::with_capacity(1 << 16, io::stdout()), closed: false, colour }
+        let (out, terminal) =
+            (BufWriter::with_capacity(1 << 16, io::stdout()), io::stdout().is_terminal());
+        Self { out, closed: false, colour, terminal }
     }
 
     /// `text` in a style, if stdout takes colour.
@@ -46,7 +49,7 @@ impl Ui {
     }
 
     pub fn is_terminal(&self) -> bool {
-        io::stdout().is_terminal()
+        self.terminal
     }
 
     /// The columns that a line of stdout may fill.
@@ -71,6 +74,15 @@ impl Ui {
     pub fn json(&mut self, value: &impl serde::Serialize) -> Result<()> {
         serde_json::to_writer(&mut *self, value).map_err(io::Error::from)?;
         Ok(writeln!(self)?)
+    }
+
+    /// Compact JSON, or a part of it, and then `end`. Only a terminal gets other bytes than these.
+    pub fn raw_json(&mut self, json: &str, end: &str) -> Result<()> {
+        match self.terminal {
+            true => write!(self, "{}{end}", safe_json(json))?,
+            false => write!(self, "{json}{end}")?,
+        }
+        Ok(())
     }
 
     /// A line on stderr.

@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::event::Event;
 use super::{Inquiry, Value};
 use crate::error::Result;
 use crate::evidence::{Checked, Field, Lookup, RunSummary};
 use crate::format::record::Kind;
+use crate::json::Text;
 use crate::time::Time;
 
 /// A longer run with no prompt is not read just to describe it.
@@ -21,7 +21,9 @@ impl Inquiry {
         let (mut runs, coverage) = self.evidence.runs()?;
         self.note(coverage);
         runs.sort_by_key(|run| {
-            Reverse((run.last.unwrap_or(run.recorded), run.recorded, run.last_seq))
+            // A transcript's stray notes have no time, and should not pass for the latest run.
+            let is_eventful = run.calls > 0 || run.prompt_id.is_some();
+            Reverse((run.last.or(is_eventful.then_some(run.recorded)), run.recorded, run.last_seq))
         });
         Ok(runs)
     }
@@ -41,7 +43,8 @@ impl Inquiry {
             Some(Lookup::IdInRun { run: &run.run_id, id: run.prompt_id.as_ref()? })
         });
         let found = self.find(&Vec::from_iter(lookups))?;
-        let first = first_of_each_run(&found, |record| (record.kind == Kind::Context).then_some(0));
+        let contexts = found.iter().rev().filter(|record| record.kind == Kind::Context);
+        let first = HashMap::from_iter(contexts.map(|record| (record.run_id(), record)));
         let read = |run: &RunSummary| match first.get(run.run_id.as_str()) {
             Some(record) => self.value(record, "/content"),
             None => Ok(Value::Absent),
@@ -49,34 +52,40 @@ impl Inquiry {
         runs.par_iter().map(read).collect()
     }
 
-    /// For each run with no user's prompt, the record that best says what it was about: the task
-    /// that it was given, or else its first decision.
-    pub fn openings(&self, runs: &[RunSummary]) -> Result<Vec<Option<Checked>>> {
-        let wanted =
-            runs.iter().filter(|run| run.prompt_id.is_none() && run.records <= MAX_RECORDS_READ);
-        let found =
-            self.find(&Vec::from_iter(wanted.map(|run| Lookup::Exact(Field::Run, &run.run_id))))?;
-        let first = first_of_each_run(&found, |record| match record.kind {
-            _ if Event::new(&record.fields).text("/source_type") == Some("agent_prompt") => Some(0),
-            Kind::Decision => Some(1),
-            _ => Some(2),
-        });
-        Ok(runs
+    /// For each run whose first prompt says little, the record that best says what it was about:
+    /// a later prompt or the task that it was given, or else its first decision.
+    pub fn openings(&self, runs: &[RunSummary], prompts: &[Value]) -> Result<Vec<Option<Checked>>> {
+        let wanted = runs
             .iter()
-            .map(|run| first.get(run.run_id.as_str()).map(|&first| first.clone()))
-            .collect())
+            .zip(prompts)
+            .filter(|(run, prompt)| !is_telling(prompt) && run.records <= MAX_RECORDS_READ);
+        let lookups = wanted.map(|(run, _)| Lookup::Exact(Field::Run, &run.run_id));
+        let mut best = HashMap::<Text, (u8, Checked)>::default();
+        for record in self.find(&Vec::from_iter(lookups))? {
+            let so_far = best.get(record.run_id()).map_or(u8::MAX, |(rank, _)| *rank);
+            let rank = match record.fields["source_type"].as_str() {
+                _ if so_far == 0 => continue,
+                Some("user_prompt" | "agent_prompt")
+                    if is_telling(&self.value(&record, "/content")?) =>
+                {
+                    0
+                }
+                _ if record.kind == Kind::Decision => 1,
+                Some("user_prompt") => 2,
+                _ => 3,
+            };
+            if rank < so_far {
+                best.insert(record.run_id().into(), (rank, record));
+            }
+        }
+        Ok(runs.iter().map(|run| Some(best.remove(&run.run_id)?.1)).collect())
     }
 }
 
-/// The earliest record of the lowest rank.
-fn first_of_each_run(
-    records: &[Checked],
-    rank: impl Fn(&Checked) -> Option<u8>,
-) -> HashMap<&str, &Checked> {
-    let mut ranked =
-        Vec::from_iter(records.iter().filter_map(|record| Some((rank(record)?, record))));
-    ranked.sort_by_key(|(rank, _)| *rank);
-    ranked.into_iter().rev().map(|(_, record)| (record.run_id(), record)).collect()
+/// A harness wraps commands such as `/clear` in tags, and many runs start with the same one.
+fn is_telling(prompt: &Value) -> bool {
+    let is_command = |text: &str| ["<command-", "<bash-"].iter().any(|tag| text.starts_with(tag));
+    prompt.text().is_some_and(|text| !is_command(text.trim_start()))
 }
 
 /// Whether the run was going at any time between the two. One with no times is in no period.

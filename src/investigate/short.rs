@@ -41,9 +41,9 @@ fn random_end(id: &str) -> Option<usize> {
     let is_uuid = id.len() >= 36 && id.bytes().take(36).all(|c| c == b'-' || c.is_ascii_hexdigit());
     let looks_random = |part: &[u8]| {
         let changes = part.windows(2).filter(|pair| class(pair[0]) != class(pair[1])).count();
-        let is_digest = part.len() >= 2 * RANDOM_LENGTH && part.iter().all(u8::is_ascii_hexdigit);
+        let is_hex = part.iter().all(u8::is_ascii_hexdigit);
         part.len() >= RANDOM_LENGTH
-            && (is_uuid || changes * 4 > part.len() || is_digest && changes > 1)
+            && (is_uuid || changes * 4 > part.len() || is_hex && changes > 0)
     };
     let mut start = 0;
     for part in id.as_bytes().split(|byte| !byte.is_ascii_alphanumeric()) {
@@ -70,6 +70,8 @@ mod tests {
             ("12345678-9abc-4def-8123-456789abcdef", "12345678-9ab"),
             ("0192a3b4-5c6d-7000-8123-456789abcdef", "0192a3b4-5c6d-70"),
             ("0192a3b4-5c6d-7fff-8123-456789abcdef", "0192a3b4-5c6d-7f"),
+            ("72189162-1fdab11b", "72189162-1fdab11b"),
+            ("1a758774-ace43988", "1a758774-ace"),
             ("nightly-cleanup-20261115-primary", "nightly-cleanup-20261115-primary"),
             ("a1b2c3d4e5f6a7b8c9d0", "a1b2c3d4e5f6a7b8c9d0"),
             ("a1b2c3d4e5f6a7b8c9d0-2", "a1b2c3d4e5f6a7b8c9d0-2"),

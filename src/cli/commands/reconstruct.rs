@@ -212,11 +212,10 @@ fn print_json(page: &mut Page, run_id: &str, records: &[Checked], details: Objec
     })
     .to_string();
     head.pop();
-    write!(ui, "{head}")?;
-    details.iter().try_for_each(|(name, value)| write!(ui, r#","{name}":{value}"#))?;
-    write!(ui, r#","events":["#)?;
+    head.extend(details.iter().map(|(name, value)| format!(r#","{name}":{value}"#)));
+    ui.raw_json(&head, r#","events":["#)?;
     for (index, record) in records.iter().enumerate() {
-        write!(ui, "{}{}", if index > 0 { "," } else { "" }, record.line())?;
+        ui.raw_json(record.line(), if index + 1 < records.len() { "," } else { "" })?;
     }
     Ok(writeln!(ui, "]}}")?)
 }

@@ -1,10 +1,9 @@
-use std::io::Write;
-
 use agentaudit::error::Result;
 use agentaudit::evidence::RunSummary;
 use agentaudit::investigate::Inquiry;
 use agentaudit::investigate::listing::overlaps;
 use agentaudit::investigate::short::ShortIds;
+use agentaudit::json::Json;
 use agentaudit::object;
 use agentaudit::time::{self, Time};
 
@@ -85,7 +84,7 @@ fn print_json(runs: &[RunSummary], inquiry: &Inquiry, ui: &mut Ui) -> Result<()>
                 "prompt_id": run.prompt_id,
                 "prompt": prompt.text().map(|text| &text[..text.floor_char_boundary(JSON_PROMPT_BYTES)]),
             };
-            writeln!(ui, "{}", agentaudit::json::Json::from(line))?;
+            ui.raw_json(&Json::from(line).to_string(), "\n")?;
         }
         if ui.is_closed() {
             break;

@@ -70,7 +70,7 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
     inquiry.search(&search, run_id.as_deref(), |hit| {
         spinner = None;
         if args.json {
-            writeln!(page.ui, "{}", hit.record.line())?;
+            page.ui.raw_json(hit.record.line(), "\n")?;
         } else if seen.insert(Hash::of(hit.record.body())) {
             page.hit(
                 &hit,

@@ -99,7 +99,7 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
 
 fn record(args: &Args, record: &Checked, page: &mut Page) -> Result<()> {
     if args.json {
-        return Ok(writeln!(page.ui, "{}", record.line())?);
+        return page.ui.raw_json(record.line(), "\n");
     }
     if !args.proof {
         return page.record(record);
@@ -117,7 +117,7 @@ fn content(args: &Args, sha256: &str, bytes: &[u8], ui: &mut Ui) -> Result<()> {
         return write_out(bytes, ui);
     }
     let fields = object! { "sha256": sha256, "length": bytes.len(), "content": &*String::from_utf8_lossy(bytes) };
-    Ok(writeln!(ui, "{}", Json::from(fields))?)
+    ui.raw_json(&Json::from(fields).to_string(), "\n")
 }
 
 fn write_out(bytes: &[u8], ui: &mut Ui) -> Result<()> {

@@ -17,6 +17,8 @@ use crate::cli::text::{count, shell_word};
 use crate::cli::ui::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN};
 
 const QUESTION_WIDTH: usize = 30;
+/// Content of fewer bytes needs no pointer to the rest of it.
+const SHOWN_WHOLE: u64 = 200;
 
 impl Page<'_> {
     pub fn decision(&mut self, decision: &Decision) -> Result<()> {
@@ -205,6 +207,9 @@ impl Page<'_> {
 /// The size of content, and the hash by which `show` gives it whole.
 fn stored_as(event: &Event, pointer: &str) -> Line {
     let slot = event.slot(pointer);
+    if slot.length().is_some_and(|length| length < SHOWN_WHOLE) {
+        return Line::default();
+    }
     let hash = slot.sha256().map(|hash| short_hash(&hash.to_string()).to_string());
     styled(
         FAINT,

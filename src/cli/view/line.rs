@@ -89,7 +89,7 @@ impl Line {
     /// At least one line and at most `limit`, broken at spaces where that wastes little. The first
     /// may have a width of its own.
     pub fn wrapped(self, first_width: usize, width: usize, limit: usize) -> Vec<Line> {
-        let (mut lines, mut rest) = (Vec::new(), &self.0[..]);
+        let (mut lines, mut rest, next_width) = (Vec::new(), &self.0[..], width);
         loop {
             let width = if lines.is_empty() { first_width } else { width };
             let fit = fitting(rest.iter(), width).max(1);
@@ -97,7 +97,13 @@ impl Line {
                 lines.push(Line(rest.into()).clipped(width));
                 return lines;
             }
-            let space = (fit / 2..=fit).rev().find(|at| rest[*at].0 == ' ');
+            let is_space = |at: &usize| rest.get(*at).is_none_or(|(c, _)| *c == ' ');
+            let spares_a_word =
+                |space: &usize| (fit..=space + next_width + 1).any(|at| is_space(&at));
+            let space = (fit.div_ceil(3)..=fit)
+                .rev()
+                .find(is_space)
+                .filter(|space| *space > fit * 3 / 4 || spares_a_word(space));
             lines.push(Line(rest[..space.unwrap_or(fit)].into()));
             rest = &rest[space.map_or(fit, |space| space + 1)..];
         }

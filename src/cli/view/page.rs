@@ -17,6 +17,8 @@ pub const ALL: usize = usize::MAX;
 const LABEL_WIDTH: usize = 11;
 /// More fields than this are summed up by their top level.
 const MAX_FIELDS: usize = 30;
+/// A longer line is laid out piece by piece, to bound the memory that it takes.
+const PIECE_BYTES: usize = 1 << 20;
 
 pub struct Page<'a> {
     pub ui: &'a mut Ui,
@@ -71,7 +73,8 @@ impl<'a> Page<'a> {
     /// Text with its own line breaks, behind a bar. A preview leaves out blank lines.
     pub fn quote(&mut self, mut lead: Line, text: &str, style: Style, limit: usize) -> Result<()> {
         let (indent, room) = (lead.width(), self.room(lead.width() + 2));
-        let mut lines = text.lines().filter(|line| limit == ALL || !line.trim().is_empty());
+        let lines = text.lines().filter(|line| limit == ALL || !line.trim().is_empty());
+        let mut lines = lines.flat_map(pieces);
         let mut left = limit;
         while left > 0 && !self.ui.is_closed() {
             let Some(line) = lines.next() else { return Ok(()) };
@@ -152,6 +155,9 @@ impl<'a> Page<'a> {
     }
 
     fn verbatim(&mut self, lead: Line, text: &str, lines: usize) -> Result<()> {
+        if text.len() > PIECE_BYTES {
+            return self.quote(lead, text, PLAIN, lines);
+        }
         let shown = &text[..text.ceil_char_boundary(lines.saturating_mul(self.width * 4))];
         self.row(lead, plain(shown), lines)
     }
@@ -177,6 +183,16 @@ impl<'a> Page<'a> {
         }
         Ok(())
     }
+}
+
+fn pieces(line: &str) -> impl Iterator<Item = &str> {
+    let mut rest = Some(line);
+    std::iter::from_fn(move || {
+        let (piece, after) =
+            rest.map(|rest| rest.split_at(rest.floor_char_boundary(PIECE_BYTES)))?;
+        rest = Some(after).filter(|after| !after.is_empty());
+        Some(piece)
+    })
 }
 
 fn leaves<'j>(name: String, value: &'j Json, rows: &mut Vec<(String, &'j Json)>) {

@@ -15,6 +15,10 @@ use crate::cli::text::shell_word;
 use crate::cli::ui::{FAINT, NAME, PLAIN, STRONG};
 
 const MAX_NAME_CHARS: usize = 200;
+const MAIN_ARGUMENTS: [&str; 7] =
+    ["command", "cmd", "query", "url", "pattern", "file_path", "path"];
+/// An argument cut shorter than this says nothing.
+const MIN_SHARE: usize = 32;
 
 pub fn moment(time: Time) -> String {
     time.format("%Y-%m-%d %H:%M:%S").to_string()
@@ -98,31 +102,31 @@ pub fn tool(record: &Checked) -> Line {
 }
 
 impl Page<'_> {
-    /// A call's tool and arguments in about `room` columns, of which each argument gets a share.
+    /// A call's tool and arguments for about `room` columns. The one that says what the call acts on
+    /// comes first and whole, and the others share what is left.
     pub fn call(&self, record: &Checked, room: usize) -> Result<Line> {
         let (tool, args) = (tool(record), self.inquiry.restored(record, "/action/args")?);
-        let show = |value: &Json| flat(PLAIN, Value::of(value).text().unwrap_or("null"), room);
-        let members =
-            Vec::from_iter(args.as_object().iter().flat_map(|args| args.iter()).take(room));
-        let args = match (&args, &members[..]) {
-            (Json::Null, _) | (Json::Object(_), []) => Line::default(),
-            (_, [(_, only)]) if only.as_str().is_some() => show(only),
-            (other, []) => show(other),
-            (_, members) => {
-                let names =
-                    members.iter().map(|(name, _)| flat(FAINT, name, 40) + styled(FAINT, "="));
-                let names = Vec::from_iter(names);
-                let values = Vec::from_iter(members.iter().map(|(_, value)| show(value)));
-                let used =
-                    tool.width() + 2 + names.iter().map(|name| name.width() + 1).sum::<usize>();
-                let share = fair_share(&values, room.saturating_sub(used)).max(32);
-                joined(
-                    " ",
-                    names.into_iter().zip(values).map(|(name, value)| name + value.clipped(share)),
-                )
-            }
+        let show =
+            |style, value: &Json| flat(style, Value::of(value).text().unwrap_or("null"), room);
+        let Some(object) = args.as_object() else {
+            return Ok(joined(
+                "  ",
+                [tool, self.preview(&Value::of(&args), PLAIN, room.div_ceil(self.width))],
+            ));
         };
-        Ok(joined("  ", [tool, args]))
+        let main = MAIN_ARGUMENTS.into_iter().find(|name| object[name].as_str().is_some());
+        let start =
+            joined("  ", [tool].into_iter().chain(main.map(|name| show(PLAIN, &object[name]))));
+
+        let style = if main.is_some() { FAINT } else { PLAIN };
+        let others = object.iter().filter(|(name, _)| Some(*name) != main).take(room);
+        let (names, values): (Vec<_>, Vec<_>) = others
+            .map(|(name, value)| (flat(FAINT, name, 40) + styled(FAINT, "="), show(style, value)))
+            .unzip();
+        let used = start.width() + 2 + names.iter().map(|name| name.width() + 1).sum::<usize>();
+        let share = fair_share(&values, room.saturating_sub(used)).max(MIN_SHARE);
+        let others = names.into_iter().zip(values).map(|(name, value)| name + value.clipped(share));
+        Ok(joined("  ", [start, joined(" ", others)]))
     }
 
     /// What a record is about, in about `room` columns.
@@ -186,6 +190,19 @@ fn fair_share(lines: &[Line], mut room: usize) -> usize {
         room -= width;
     }
     usize::MAX
+}
+
+/// An imported context without the tag in which its harness wrapped it, which would fill a preview.
+pub fn unwrapped(record: &Checked, content: Value) -> Value {
+    let inner = |text: &str| {
+        let (tag, rest) = text.trim().strip_prefix('<')?.split_once('>')?;
+        let is_wrapper =
+            tag.contains('-') && tag.bytes().all(|c| c == b'-' || c.is_ascii_lowercase());
+        is_wrapper.then(|| rest.replacen(&format!("</{tag}>"), "", 1))
+    };
+    let from_harness =
+        record.kind == Kind::Context && record.imported().is_some_and(|format| format != "native");
+    content.text().filter(|_| from_harness).and_then(inner).map_or(content, Value::Text)
 }
 
 /// A JSON Pointer as the docs write a field.

@@ -89,7 +89,8 @@ impl Page<'_> {
         }
         let titles = columns.iter().map(|column| column.title()).chain(["PROMPT"]);
         table.set_header(titles.map(|title| Cell::new(title).add_attribute(Attribute::Dim)));
-        let (prompts, openings) = (self.inquiry.prompts(runs)?, self.inquiry.openings(runs)?);
+        let prompts = self.inquiry.prompts(runs)?;
+        let openings = self.inquiry.openings(runs, &prompts)?;
         for ((run, prompt), opening) in runs.iter().zip(prompts).zip(openings) {
             let about = match opening {
                 Some(record) => self.gist(&record, room)?,

@@ -45,6 +45,9 @@ impl Page<'_> {
         let shown = Vec::from_iter((0..run.records.len()).filter(is_shown));
         let summary = run.summary();
         self.run_header(run, &summary, run.records.len() - shown.len())?;
+        if shown.is_empty() {
+            return Ok(());
+        }
         self.put(Line::default())?;
 
         let ids = short_ids(run);
@@ -73,6 +76,11 @@ impl Page<'_> {
         let distinct = |describe: fn(&Event) -> Line| {
             let mut seen = HashSet::default();
             let all = events.iter().map(describe).filter(|line| seen.insert(line.to_string()));
+            let all = Vec::from_iter(all);
+            // Some records name the agent without its version.
+            let stems =
+                HashSet::from_iter(seen.iter().filter_map(|name| Some(name.rsplit_once(' ')?.0)));
+            let all = all.into_iter().filter(|line| !stems.contains(&*line.to_string()));
             Some(joined(", ", all))
                 .filter(|all| !all.is_empty())
                 .unwrap_or(styled(FAINT, "not recorded"))
@@ -143,8 +151,7 @@ impl Timeline<'_, '_, '_> {
             if let Some(id) = record.fields["sub_run_id"].as_id() {
                 self.sub_run(id, sub_runs.get(id).copied())?;
             }
-            let previous = index.checked_sub(1).map(|index| shown[index]);
-            self.step(position, previous, index + 1 == shown.len())?;
+            self.step(position, &shown[..index], index + 1 == shown.len())?;
             if self.page.ui.is_closed() {
                 break;
             }
@@ -152,7 +159,7 @@ impl Timeline<'_, '_, '_> {
         unnamed.iter().rev().try_for_each(|sub| self.sub_run(&sub.run_id, Some(sub)))
     }
 
-    fn step(&mut self, position: usize, previous: Option<usize>, is_last: bool) -> Result<()> {
+    fn step(&mut self, position: usize, earlier: &[usize], is_last: bool) -> Result<()> {
         let (record, inquiry) = (&self.run.records[position], self.page.inquiry);
         let event = Event::new(&record.fields);
         let input = Input::of_event(&event, None);
@@ -163,9 +170,15 @@ impl Timeline<'_, '_, '_> {
             lines.0
         };
 
-        // A result goes by its call's id, which needs no repeating right under the call.
+        let back = |steps: usize| earlier.iter().nth_back(steps).map(|at| &self.run.records[*at]);
+        if label == "prompt" && back(0).is_some_and(|step| step.kind != Kind::Context) {
+            self.page.put(Line::default())?;
+        }
+
+        // A result goes by its call's id, which needs no repeating right under a lone call.
         let call = self.run.call_of(position);
-        let follows_call = call.is_some() && call == previous;
+        let follows_call =
+            call.is_some_and(|call| earlier.last() == Some(&call)) && !back(1).is_some_and(is_call);
         let id = self.ids.of(self.run.records[call.unwrap_or(position)].id());
         let id = if follows_call { Line::default() } else { phrase::id(id) };
         let room = self.page.room(self.indent());
@@ -206,6 +219,7 @@ impl Timeline<'_, '_, '_> {
         } else {
             let quiet =
                 record.kind == Kind::Outcome || (record.kind == Kind::Context && label != "prompt");
+            let body = phrase::unwrapped(record, body);
             let body = self.page.preview(&body, if quiet { FAINT } else { PLAIN }, lines);
             let body = if is_call(record) { Line::default() } else { body };
             self.entry(lead, joined("  ", [title, error, body]), lines)?;
@@ -286,8 +300,9 @@ fn label(record: &Checked, input: &Input) -> (&'static str, Style, (usize, usize
         (Kind::Context, _) if failed => ("FAILED", BAD, (3, 4)),
         (Kind::Context, Some("user_prompt" | "agent_prompt")) => ("prompt", GOOD, (4, 8)),
         (Kind::Context, Some("system")) => ("system", PLAIN, (1, 2)),
+        (Kind::Context, _) if input.uri.is_present() => ("read", PLAIN, (1, 8)),
         (Kind::Context, _) => ("read", PLAIN, (1, 2)),
-        (Kind::Decision, _) if is_call(record) => ("call", STRONG, (2, 4)),
+        (Kind::Decision, _) if is_call(record) => ("call", STRONG, (3, 4)),
         (Kind::Unparsed, _) => ("unparsed", DOUBTFUL, (2, 3)),
         _ if failed => ("ERROR", BAD, (2, 4)),
         (Kind::Decision, _) if input.content.is_present() => ("said", PLAIN, (2, 6)),

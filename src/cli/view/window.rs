@@ -1,5 +1,7 @@
 //! What an agent saw: each item with its source, trust, age and a preview.
 
+use std::collections::hash_map::Entry;
+
 use agentaudit::error::Result;
 use agentaudit::investigate::Value;
 use agentaudit::investigate::event::Slot;
@@ -66,11 +68,19 @@ impl Page<'_> {
         };
         self.heading("Window", note)?;
         let is_small = window.items.len() <= SMALL_WINDOW;
+        let mut calls = foldhash::HashMap::default();
         for item in &window.items {
             if self.ui.is_closed() {
                 break;
             }
-            self.item(run, &ids, item, now, is_small)?;
+            let call = match item.call.map(|call| (call, calls.entry(call.place()))) {
+                Some((_, Entry::Occupied(known))) => Some(Line::clone(known.get())),
+                Some((call, Entry::Vacant(new))) => {
+                    Some(new.insert(self.call(call, self.room(3 * INDENT))?).clone())
+                }
+                None => None,
+            };
+            self.item(run, &ids, item, call, now, is_small)?;
         }
         Ok(())
     }
@@ -80,6 +90,7 @@ impl Page<'_> {
         run: &Run,
         ids: &ShortIds,
         item: &Item,
+        call: Option<Line>,
         now: Option<Time>,
         is_small: bool,
     ) -> Result<()> {
@@ -101,6 +112,7 @@ impl Page<'_> {
         } else {
             styled(DOUBTFUL, "untrusted")
         };
+        let now = now.filter(|_| !input.failed_to_load());
         let level = word(&input.trust_level);
         let facts = [
             word(&input.source_type.clone().into()),
@@ -115,8 +127,8 @@ impl Page<'_> {
             },
         ];
         let title = joined("  ", [id, joined(", ", facts)]);
-        let source = match item.call {
-            Some(call) => styled(FAINT, "from ") + self.call(call, self.room(2 * INDENT + 5))?,
+        let source = match call {
+            Some(call) => styled(FAINT, "from ") + call,
             None => self.preview(&self.inquiry.read(record, &input.uri)?, PLAIN, 2),
         };
         if title.width() + 2 + source.width() <= self.room(INDENT) || source.is_empty() {
@@ -150,7 +162,10 @@ impl Page<'_> {
                 self.row(inside(), joined(" ", [self.preview(&content, PLAIN, 1), hash]), ALL)
             }
             _ if is_small || self.full => self.block(inside(), content, 10),
-            _ => self.row(inside() + styled(FAINT, "│ "), self.preview(&content, PLAIN, 1), 1),
+            _ => {
+                let preview = self.preview(&phrase::unwrapped(record, content), PLAIN, 1);
+                self.row(inside() + styled(FAINT, "│ "), preview, 1)
+            }
         }
     }
 }

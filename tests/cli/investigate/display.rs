@@ -136,3 +136,20 @@ fn a_decision_without_state_shows_the_latest_earlier_one() {
         &["earlier record d2", "step  two"],
     );
 }
+
+#[test]
+fn a_transcript_is_listed_by_its_first_real_prompt_and_hides_its_bookkeeping() {
+    let line = |uuid: &str, parent: Option<&str>, text: &str| {
+        json!({"type": "user", "sessionId": "s1", "uuid": uuid, "parentUuid": parent,
+            "timestamp": "2026-03-01T01:00:00Z", "message": {"role": "user", "content": text}})
+    };
+    let sandbox = store_of([
+        line("u1", None, "<command-name>/clear</command-name>"),
+        line("u2", Some("u1"), "Rotate the logs"),
+        json!({"type": "queue-operation", "sessionId": "s1", "operation": "enqueue"}),
+    ]);
+    assert_in_order(&screen(&sandbox, 80, &["runs"]), &["s1", "Rotate the logs"]);
+    let timeline = screen(&sandbox, 80, &["reconstruct", "s1"]);
+    assert!(timeline.contains("1 bookkeeping record") && !timeline.contains("queue-operation"));
+    assert!(screen(&sandbox, 80, &["reconstruct", "s1", "--full"]).contains("queue-operation"));
+}
