@@ -75,10 +75,23 @@ impl Page<'_> {
         let name = if is_call(record) { phrase::tool(record) } else { word(event.get("/type")) };
         self.heading("Action", name)?;
         self.mark_if_altered(blank(INDENT), record)?;
-        let action = if is_call(record) { "/action/args" } else { "/action" };
-        for pointer in [action, "/value", "/content"] {
-            self.fields(INDENT, &self.inquiry.restored(record, pointer)?, 20)?;
+        let read = |pointer| self.inquiry.restored(record, pointer);
+        let action = read(if is_call(record) { "/action/args" } else { "/action" })?;
+        let (value, content) = (read("/value")?, read("/content")?);
+        self.fields(INDENT, &action, 20)?;
+        // An importer may have made the call out of the value, which then says nothing new.
+        let restates_call = is_call(record)
+            && value.as_object().is_some_and(|value| {
+                value
+                    .iter()
+                    .all(|(_, member)| *member == action || member == event.get("/action/tool"))
+            });
+        match action.is_null() {
+            true => self.fields(INDENT, &value, 20)?,
+            false if value.is_null() || restates_call => {}
+            false => self.fields(INDENT, &agentaudit::object! { "(value)": value }.into(), 20)?,
         }
+        self.fields(INDENT, &content, 20)?;
         self.error(record, event)
     }
 

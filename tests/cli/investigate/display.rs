@@ -153,3 +153,14 @@ fn a_transcript_is_listed_by_its_first_real_prompt_and_hides_its_bookkeeping() {
     assert!(timeline.contains("1 bookkeeping record") && !timeline.contains("queue-operation"));
     assert!(screen(&sandbox, 80, &["reconstruct", "s1", "--full"]).contains("queue-operation"));
 }
+
+#[test]
+fn a_value_is_shown_unless_it_only_restates_the_call() {
+    let valued = |id, value: Value| with(call("r", id), json!({"value": value}));
+    let sandbox = store_of([
+        valued("same", json!({"tool": "restart", "args": {}})),
+        valued("more", json!({"tool": "restart", "urgency": "high"})),
+    ]);
+    assert!(!screen(&sandbox, 80, &["reconstruct", "same"]).contains("(value)"));
+    assert_in_order(&screen(&sandbox, 80, &["reconstruct", "more"]), &["(value).urgency", "high"]);
+}
