@@ -232,3 +232,24 @@ fn search_looks_in_records_and_content_but_not_in_the_envelope() {
     assert_eq!(found(&["quoted", "--run", "b"]), "d2 d3");
     assert_eq!(found(&["salt"]), "");
 }
+
+#[test]
+fn what_was_erased_says_so_and_is_no_finding() {
+    let sandbox = store_of([
+        context("gone", "c1", "one"),
+        context("partly", "c2", "two"),
+        with(call("partly", "d2"), json!({"metadata": {"customer": "account-4471"}})),
+        call("partly", "d3"),
+    ]);
+    for what in [["--run", "gone"], ["--matching", "account-4471"], ["--content", &address("two")]]
+    {
+        sandbox.run(&[&["erase", "--reason", "request 17", "--yes"], &what[..]].concat()).exits(0);
+    }
+    for args in [["reconstruct", "gone"], ["show", &address("two")]] {
+        assert_in_order(&sandbox.run(&args).exits(2).stderr, &["was erased on", "request 17"]);
+    }
+    assert_in_order(
+        &sandbox.run(&["reconstruct", "d3"]).exits(0).stdout,
+        &["sealed", "part of this run was erased", "c2", "(erased on"],
+    );
+}
