@@ -160,12 +160,19 @@ impl Recorder {
         })
     }
 
-    /// Records the snapshot if no input had a run for it.
-    pub fn finish(mut self, input: &Input, observer: &mut dyn Observer) -> Result<()> {
+    /// Makes the store if no event has yet. Where `last` was a stream without events, a snapshot
+    /// is recorded as a run of its own.
+    pub fn finish(mut self, last: &Input, observer: &mut dyn Observer) -> Result<()> {
         let run_id = self.rules.import.run_id.clone().unwrap_or(self.rules.invocation.clone());
-        let is_unused = self.snapshot.as_ref().is_some_and(|snapshot| snapshot.runs.is_empty());
-        let entries = Vec::from_iter(is_unused.then(|| self.snapshot_for(&run_id)).flatten());
-        if entries.is_empty() { Ok(()) } else { self.commit(input, entries, observer) }
+        let is_unused = !last.is_file
+            && self.snapshot.as_ref().is_some_and(|snapshot| snapshot.runs.is_empty());
+        if let Some(snapshot) = is_unused.then(|| self.snapshot_for(&run_id)).flatten() {
+            return self.commit(last, vec![snapshot], observer);
+        }
+        if !Store::is_at(&self.rules.store) {
+            drop(self.writer.lock()?);
+        }
+        self.tidy(false, observer)
     }
 
     fn commit_all(

@@ -79,13 +79,12 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
         None => indicatif::ProgressBar::hidden(),
     };
     let mut tally = Tally::new(ui, args.ack, bar.clone());
+    let mut input = Input::stdin()?;
     for path in &paths {
-        let input = path.as_deref().map_or_else(Input::stdin, Input::open)?;
+        input = path.as_deref().map_or_else(Input::stdin, Input::open)?;
         recorder.record(&input, &stop, &|bytes| bar.inc(bytes), &mut tally)?;
     }
-    if paths.iter().all(Option::is_none) {
-        recorder.finish(&Input::stdin()?, &mut tally)?;
-    }
+    recorder.finish(&input, &mut tally)?;
     bar.finish_and_clear();
     tally.report(args.json, settings)
 }
