@@ -152,6 +152,7 @@ impl Segment {
 
     fn accept_receipts(&mut self, bytes: &[u8], path: PathBuf, trust: &[Verifier]) {
         let chain_end = self.extent().map(|extent| extent.end.chain);
+        let store = self.extent().map(|extent| extent.origin.store);
         for receipt in Receipt::parse_all(bytes) {
             let stated = receipt.as_ref().and_then(|receipt| Statement::of(&receipt.record));
             let Some((Receipt { record, proof }, (_, statement))) =
@@ -177,7 +178,11 @@ impl Segment {
                         accounted.records_expired.or(records_too.then_some(record.at));
                 }
                 Statement::Retention { .. } => {}
-                Statement::Erasure { reason, records, content, .. } => {
+                Statement::Erasure { reason, records, mut content, .. } => {
+                    // Stores that share a key can have the same content on the same day.
+                    if store.is_some_and(|store| store != proof.checkpoint.origin.store) {
+                        content.clear();
+                    }
                     let removal = Removal { at: record.at, reason };
                     accounted.erased.extend(
                         records.into_iter().chain(content).map(|hash| (hash, removal.clone())),
