@@ -1,6 +1,8 @@
 //! The command line: parses, calls the library, and prints.
 
 mod commands;
+#[cfg(test)]
+mod generated;
 mod settings;
 mod tally;
 mod text;

@@ -1,0 +1,158 @@
+# Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
+function __fish_agentaudit_global_optspecs
+    string join \n store= key= config= h/help V/version
+end
+
+function __fish_agentaudit_needs_command
+    # Figure out if the current invocation already has a command.
+    set -l cmd (commandline -opc)
+    set -e cmd[1]
+    argparse -s (__fish_agentaudit_global_optspecs) -- $cmd 2>/dev/null
+    or return
+    if set -q argv[1]
+        # Also print the command, so this can be used to figure out what it is.
+        echo $argv[1]
+        return 1
+    end
+    return 0
+end
+
+function __fish_agentaudit_using_subcommand
+    set -l cmd (__fish_agentaudit_needs_command)
+    test -z "$cmd"
+    and return 1
+    contains -- $cmd[1] $argv
+end
+
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -s V -l version -d 'Print version'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "record" -d 'Add events, transcripts or conversations to the store'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "seal" -d 'Check what is new since the last seal, then keep and print a signed checkpoint'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "verify" -d 'Prove that a store, or some of its segments, is unaltered'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "key" -d 'Print the public key, for those who verify'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "rotate" -d 'Close finished segments, compress old ones, and expire what you no longer keep'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "erase" -d 'Erase a run, a piece of content, or everything that holds some text'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "runs" -d 'List the runs, newest first'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "search" -d 'Find records by their text, kind or run'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "reconstruct" -d 'Show what happened in a run, or what an agent saw when it made a decision'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "show" -d 'Print one record, its proof, or a piece of content'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l from -d 'Find and import your transcripts from this program' -r -f -a "claude\t'Claude Code\'s transcripts, in ~/.claude or $CLAUDE_CONFIG_DIR'"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l run-id -d 'The run of events that name none' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l format -d 'Read the input as this format, whatever its fields suggest' -r -f -a "native\t'agentaudit\'s own events'
+claude-code\t'Claude Code transcripts'
+messages\t'Conversations in the shape of OpenAI Chat, OpenAI Responses or Anthropic Messages'
+flat\t'Flat decision events that point to state snapshot files'
+provenance\t'Context records, and decision records that cite them'
+evidence\t'Evidence records with a hash chain of their own'"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l snapshot -d 'Record this directory tree as the state in which each run starts' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l state-dir -d 'Also take the state files that events point to from below this folder' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l ack -d 'Print a line of JSON for each event, once it is durable'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l no-content -d 'Keep the hashes of content, but not the content'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l mask-personal-data -d 'Also replace e-mail addresses, phone numbers, IBANs and other personal data'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l json -d 'Print what was recorded as JSON'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l anchor -d 'Also write the checkpoint to a new file in this folder (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l acknowledge -d 'First put all present damage on the record, so that `verify` lists it but no longer fails' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l extends -d 'Print, before the checkpoint, the proof that it extends the earlier one in this file' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l json -d 'Print the checkpoint as JSON'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l anchor -d 'Prove that the log extends the checkpoints kept here (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l max-age -d 'Fail if the newest anchor is older than this, such as 2h' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l through -d 'Fail unless the segments reach this day' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l records-only -d 'Leave content unchecked, for logs kept without it'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l chain-only -d 'Check only the hash chain of another program\'s unsigned evidence records'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l json -d 'Print the result as JSON'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -l generate -d 'Make a new key file, to mount in containers, and print its public key' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l compress-after -d 'Compress segments whose newest record is this old [default: 7d]' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l content-for -d 'Drop content this old, and keep its records' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l keep-for -d 'Drop whole segments this old' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l close -d 'Close today\'s segment too'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l dry-run -d 'Show the plan, and change nothing'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l json -d 'Print what was done as JSON'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l run -d 'Every record of the run with exactly this id, and the content that no other run cites' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l content -d 'This content, wherever it is cited; the records stay' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l matching -d 'Every record and every piece of content that holds this text, in any case' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l reason -d 'Why, for the record' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l yes -d 'Do not ask for confirmation'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l dry-run -d 'Show the preview, and change nothing'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l json -d 'Print what was erased as JSON'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l since -d 'Only runs that went on after this: RFC 3339, a date, or an age such as 2h' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l until -d 'Only runs that had begun by this time' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l limit -d 'List at most this many [default: 40, or all with --json]' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l json -d 'Print a line of JSON for each run'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l kind -d 'Only records of this kind (repeatable)' -r -f -a "context\t''
+decision\t''
+outcome\t''
+compaction\t''
+event\t''
+unparsed\t''
+recovery\t''
+gap\t''
+replacement\t''
+retention\t''
+erasure\t''
+acknowledgement\t''"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l run -d 'Only this run' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l limit -d 'Stop after this many records' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l json -d 'Print each record as it is stored, one to a line'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l run -d 'The run that the decision is in' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l at -d 'Show the run\'s window at this moment: RFC 3339, a time of day in UTC, or an age such as 2h' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l out -d 'Also write the records and their content to this folder' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l full -d 'Show content whole, and an import\'s bookkeeping too'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l json -d 'Print the result as JSON'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l run -d 'The run that the record is in' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l proof -d 'Print the record\'s inclusion proof, in the C2SP tlog-proof format'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l json -d 'Print the record as it is stored, or content as a JSON object'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "record" -d 'Add events, transcripts or conversations to the store'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "seal" -d 'Check what is new since the last seal, then keep and print a signed checkpoint'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "verify" -d 'Prove that a store, or some of its segments, is unaltered'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "key" -d 'Print the public key, for those who verify'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "rotate" -d 'Close finished segments, compress old ones, and expire what you no longer keep'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "erase" -d 'Erase a run, a piece of content, or everything that holds some text'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "runs" -d 'List the runs, newest first'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "search" -d 'Find records by their text, kind or run'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "reconstruct" -d 'Show what happened in a run, or what an agent saw when it made a decision'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "show" -d 'Print one record, its proof, or a piece of content'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
