@@ -14,7 +14,7 @@ use crate::error::{Error, IoContext, Result};
 use crate::import::Document;
 use crate::json::Json;
 
-const READ_BYTES: usize = 1 << 20;
+const READ_BYTES: usize = 256 << 10;
 
 /// Ends the reading of input, from a signal handler or another thread.
 #[derive(Clone)]

@@ -34,8 +34,11 @@ use crate::store::writer::{Committed, Warning, Writer};
 use crate::verify::source::Folder;
 use crate::verify::store::Store;
 
-const CONVERT_BYTES: u64 = 2 << 20;
-const COMMIT_BYTES: u64 = 16 << 20;
+/// Parsed, this much input still fits the processor's cache.
+const CONVERT_BYTES: u64 = 512 << 10;
+const COMMIT_BYTES: u64 = 8 << 20;
+/// Enough converted input to last the converter through a slow sync.
+const QUEUED_BATCHES: usize = 16;
 
 /// How events are turned into records.
 pub struct Rules {
@@ -132,7 +135,8 @@ impl Recorder {
         let rules = self.rules.clone();
         let before =
             if input.is_file { rules.store_now()? } else { Before(Evidence::new(Vec::new())?) };
-        let ((framed, chunks), (converted, batches)) = (sync_channel(4), sync_channel(6));
+        let ((framed, chunks), (converted, batches)) =
+            (sync_channel(4), sync_channel(QUEUED_BATCHES));
         thread::scope(|scope| {
             let reader =
                 scope.spawn(move || input.read(stop, progress, |chunk| framed.send(chunk).is_ok()));

@@ -72,8 +72,7 @@ impl Ui {
     }
 
     pub fn json(&mut self, value: &impl serde::Serialize) -> Result<()> {
-        serde_json::to_writer(&mut *self, value).map_err(io::Error::from)?;
-        Ok(writeln!(self)?)
+        self.raw_json(&serde_json::to_string(value).map_err(io::Error::from)?, "\n")
     }
 
     /// Compact JSON, or a part of it, and then `end`. Only a terminal gets other bytes than these.

@@ -10,7 +10,7 @@ use agentaudit::verify::finding::{Fault, Finding};
 use super::{Status, Ui, verdict};
 
 pub fn while_planning<T>(ui: &Ui, plan: impl FnOnce() -> Result<T>) -> Result<T> {
-    let _spinner = ui.progress(None, "{spinner} Checking the segments");
+    let _spinner = ui.spinner("Checking the segments");
     plan()
 }
 
