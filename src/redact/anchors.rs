@@ -11,7 +11,8 @@ const STEP: usize = WINDOW - LANES;
 pub enum Anchor {
     /// The start of sixteen or more letters, digits and `_+-./`.
     LongRun,
-    /// `:`, `=`, `>`, the start of an option or of `--`, four digits, or the `sw` of "password".
+    /// `:`, `=`, `>`, the start of an option or of `--`, four digits, the `sw` of "password", or
+    /// the `Y` of `BY '`.
     Mark,
 }
 
@@ -59,6 +60,8 @@ struct Classes {
     hyphen: u64,
     s: u64,
     w: u64,
+    y: u64,
+    apostrophe: u64,
 }
 
 impl Classes {
@@ -73,6 +76,8 @@ impl Classes {
         self.hyphen |= bits(is(bytes, b'-'));
         self.s |= bits(is(lower, b's'));
         self.w |= bits(is(lower, b'w'));
+        self.y |= bits(is(lower, b'y'));
+        self.apostrophe |= bits(is(bytes, b'\''));
     }
 
     #[inline(always)]
@@ -106,7 +111,8 @@ pub fn each(text: &[u8], mut visit: impl FnMut(Anchor, usize)) {
         let marks = here.separator
             | starts(here.hyphen, before.hyphen) & (run_starts | here.hyphen >> 1)
             | starts(here.digit, before.digit) & four(here.digit)
-            | here.s & here.w >> 1;
+            | here.s & here.w >> 1
+            | here.y & here.apostrophe >> 2;
         let last = text.len() - base <= WINDOW;
         let mut pending = (runs | marks) & if last { u64::MAX } else { (1 << STEP) - 1 };
         while pending != 0 {

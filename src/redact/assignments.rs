@@ -133,6 +133,16 @@ pub fn phrase(scan: &mut Scan, at: usize) -> Option<()> {
     }
 }
 
+/// At the `Y` of SQL's `IDENTIFIED BY 'x'` or `IDENTIFIED WITH plugin BY 'x'`.
+pub fn identified_by(scan: &mut Scan, at: usize) -> Option<()> {
+    let by = at.checked_sub(2)?;
+    let is_clause = scan.text[by..at + 2].eq_ignore_ascii_case(b" by ")
+        && contains_ignoring_case(&scan.text[by.saturating_sub(48)..by], "identified")
+        && contains_ignoring_case(&scan.text[by.saturating_sub(160)..by], "user ")
+            | (scan.text[at] == b'Y');
+    is_clause.then(|| value(scan, Label::PASSWORD, at + 2, Syntax::Phrase))?
+}
+
 /// Reads the value at `start`, quoted or not.
 pub fn value(scan: &mut Scan, label: Label, start: usize, syntax: Syntax) -> Option<()> {
     let text = scan.text;

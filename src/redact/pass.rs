@@ -23,7 +23,7 @@ const LONGEST_REPEAT: usize = 2048;
 const IDENTITY: &str = "kind id run_id parent_run_id decision_id source_type timestamp";
 /// Members that hold the secret when its name is on the object around them.
 const WRAPPERS: &str =
-    "value values stringValue intValue arrayValue data text plain old new current";
+    "value values stringValue intValue arrayValue data text plain old new current hash";
 
 /// A value to replace wherever it recurs.
 struct Known {
@@ -154,6 +154,7 @@ impl<'a> Pass<'a> {
         }
         let mut scan = Scan::new(text, field);
         if let Some(label) = label {
+            let label = values::in_member(label, field, text);
             values::find(label, text, 0..text.len(), &mut scan.found);
         }
         scan.apply_rules();

@@ -75,6 +75,8 @@ impl<'a> Scan<'a> {
             [b':', ..] if self.text[..at].ends_with(b"Private-Lines") => {
                 private_keys::putty(self, at)
             }
+            [b':', b'A', b'A', ..] if shapes::telegram(self, at).is_some() => Some(()),
+            [b'y' | b'Y', ..] => assignments::identified_by(self, at),
             [b':' | b'=', ..] => assignments::assignment(self, at),
             [b'>', ..] => assignments::element(self, at),
             _ => assignments::phrase(self, at),

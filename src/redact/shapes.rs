@@ -4,6 +4,7 @@ use super::anchors;
 use super::scan::{Evidence, Scan, Secret};
 use super::text::{
     RuleIndex, UNLIMITED, byte, ends_at_boundary, is_alphanumeric, is_base64, is_word, span,
+    split_tail,
 };
 use super::values;
 use Body::*;
@@ -140,6 +141,14 @@ pub fn in_run(scan: &mut Scan, start: usize) {
         at = found.as_ref().map_or(at + 1, |secret| (secret.range.end - 10).min(end));
         scan.found.extend(found);
     }
+}
+
+/// At the colon of a Telegram bot's token, which has the bot's number in the place of a prefix.
+pub fn telegram(scan: &mut Scan, at: usize) -> Option<()> {
+    let number = split_tail(&scan.text[..at], 12, |b| b.is_ascii_digit()).1.len();
+    let end = at + 1 + Exactly(35).length(&scan.text[at + 1..])?;
+    (number >= 8)
+        .then(|| scan.found.push(Secret::new(at - number..end, "telegram-token", Evidence::Shape)))
 }
 
 fn token(text: &[u8], at: usize, rule: usize, in_blob: bool) -> Option<Secret> {

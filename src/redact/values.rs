@@ -18,6 +18,9 @@ const NO_SECRETS: &str = "true false null nil none undefined yes no on off n/a s
     invalid incorrect expired enabled disabled todo tbd xxx oauth2 oauth1 base64 sha256 utf-8 \
     same-origin include omit inherit";
 
+const VERDICTS: &str = "allow allowed approved authorized granted ok passed deny denied rejected \
+    refused revoked unauthorized failed pending skipped manual automatic";
+
 const COOKIE_ATTRIBUTES: &str = "path domain expires max-age samesite priority";
 
 /// Adds the secrets in `text[range]`, a value that is known to start and end there.
@@ -48,6 +51,16 @@ pub fn find(label: Label, text: &[u8], range: Range<usize>, found: &mut Vec<Secr
         }
         _ => found.extend(judge(label, text, start..end)),
     }
+}
+
+/// A member named `authorization` holds a credential, however weak, unless it gives a verdict.
+pub fn in_member(label: Label, name: &str, value: &[u8]) -> Label {
+    let is_credential = label.holds == Holds::Authorization
+        && contains_ignoring_case(name.as_bytes(), "authorization")
+        && !value.contains(&b' ')
+        && !listed(VERDICTS, value)
+        && !listed(SCHEMES, value);
+    if is_credential { label.holding(Holds::Secret) } else { label }
 }
 
 /// The length of a leading `Bearer ` or the like.
@@ -127,7 +140,10 @@ fn stands_in(value: &[u8]) -> bool {
     let is_reference = match value {
         [b'$', b'{' | b'(', ..] | [b'{', b'{' | b'%', ..] | [b'#', b'{', ..] => true,
         [b'%', b's' | b'v' | b'q'] | [b'%', b'(', .., b')', b's'] => true,
-        [b'$', name @ ..] => is_constant(name) || is_name(name) && !is_mixed(name),
+        [b'$', name @ ..] => {
+            let is_lowercase = name.iter().all(|&b| b.is_ascii_lowercase() || b == b'_');
+            is_constant(name) || is_lowercase
+        }
         [b'%', name @ .., b'%'] => is_constant(name),
         [b'<', name @ .., b'>'] | [b'{', name @ .., b'}'] => {
             !is_mixed(name) || is_telling(name) || name.contains(&b' ')
