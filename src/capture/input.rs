@@ -81,8 +81,13 @@ impl Input {
         let mut text =
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
         let (mut framer, mut buffer) = (Framer::new(1), vec![0; READ_BYTES]);
+        let mut is_first = true;
         let ended = loop {
             match text.read(&mut buffer) {
+                Ok(count) if std::mem::take(&mut is_first) && is_opaque(&buffer[..count]) => {
+                    return Err(Error::new(format!("{} is compressed, or is UTF-16 without a byte-order mark", self.name.display()))
+                        .hint("pipe it in through zcat, zstdcat or iconv; a file that ends in .zst is read as it is"));
+                }
                 Ok(count @ 1..) if framer.push(&buffer[..count]).is_none_or(&mut emit) => {}
                 other => break other,
             }
@@ -96,6 +101,22 @@ impl Input {
         emit(framer.finish());
         ended.map(drop).cannot("read to the end of", &self.name)
     }
+}
+
+/// Stored as unparsed lines, such input would be unreadable, and its secrets would go unseen.
+fn is_opaque(start: &[u8]) -> bool {
+    let openings: [&[u8]; 9] = [
+        b"\x1f\x8b",
+        b"\x28\xb5\x2f\xfd",
+        b"\xfd7zXZ",
+        b"BZh9",
+        b"PK\x03\x04",
+        b"{\0",
+        b"[\0",
+        b"\0{\0",
+        b"\0[\0",
+    ];
+    openings.iter().any(|opening| start.starts_with(opening))
 }
 
 struct Stoppable<'a> {

@@ -52,22 +52,18 @@ pub struct Rules {
 }
 
 impl Rules {
+    /// With the store's earlier keys in `trust`, imports can use the index that those signed.
     pub fn new(
         writer: &Writer,
+        trust: &[Verifier],
         redactor: Redactor,
         withholding: Withholding,
         import: import::Options,
     ) -> Self {
-        let (store, trust) =
-            (writer.files.source.root().into(), [writer.signer.verifier().clone()].into());
-        Self {
-            redactor,
-            withholding,
-            import,
-            invocation: format!("run-{}", &random_id()[..12]).into(),
-            store,
-            trust,
-        }
+        let trust = trust.iter().chain([writer.signer.verifier()]).cloned().collect();
+        let (store, invocation) =
+            (writer.files.source.root().into(), format!("run-{}", &random_id()[..12]).into());
+        Self { redactor, withholding, import, invocation, store, trust }
     }
 
     fn store_now(&self) -> Result<Before> {

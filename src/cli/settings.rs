@@ -149,7 +149,13 @@ impl Settings {
 
     /// The store opened for writing, and made if it does not exist.
     pub fn writer(&self, mask_personal_data: bool) -> Result<(Writer, Redactor)> {
-        let (store, Keys { signer, fingerprint }) = (self.one_store()?, self.keys()?);
+        let store = self.one_store()?;
+        // A store among the others would hide them from every reader of that folder.
+        if stores_in(&store).is_ok_and(|found| found[0] != store) {
+            return Err(Error::new(format!("{} is a folder of stores", store.display()))
+                .hint("name one store with --store"));
+        }
+        let Keys { signer, fingerprint } = self.keys()?;
         let writer =
             Writer::open(&store, Arc::new(RealDisk), signer, config::state_folder().as_deref())?;
         let personal_data = mask_personal_data || self.config.record.mask_personal_data;
@@ -158,11 +164,7 @@ impl Settings {
 
     /// The store, which must exist, opened to be sealed, rotated or erased from.
     pub fn upkeep(&self) -> Result<(Upkeep, Redactor)> {
-        let store = [self.one_store()?];
-        if stores_in(&store[0])? != store {
-            return Err(Error::new(format!("{} is a folder of stores", store[0].display()))
-                .hint("name one of them with --store"));
-        }
+        let store = stores_in(&self.one_store()?)?;
         let (writer, redactor) = self.writer(false)?;
         Ok((Upkeep::new(writer, &self.trust(&store)?)?, redactor))
     }

@@ -84,8 +84,11 @@ impl Source for Folder {
 
     fn lock_shared(&self) -> Result<Option<File>> {
         let folder = File::open(&self.root).cannot("open", &self.root)?;
-        folder.lock_shared().cannot("lock", &self.root)?;
-        Ok(Some(folder))
+        match folder.lock_shared() {
+            // Nothing can be recording where there are no locks, as on some mounted archives.
+            Err(error) if error.kind() == io::ErrorKind::Unsupported => Ok(None),
+            locked => locked.cannot("lock", &self.root).map(|()| Some(folder)),
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::anchor::{Anchor, LocalHeads};
 use super::finding::{Fault, Finding, records_are};
 use super::segment::Segment;
-use super::source::Source;
+use super::source::{Folder, Source};
 use crate::error::Result;
 use crate::format::hash::Hash;
 use crate::format::note::Verifier;
@@ -37,9 +37,11 @@ impl Store {
             let mut entries = folder.join(name).read_dir().into_iter().flatten().flatten();
             entries.any(|entry| entry.file_name().to_str().and_then(SegmentName::of_file).is_some())
         };
-        (folder.join(HEAD).is_file() && folder.join(SEALS).is_dir())
-            || has_segments(LOGS)
-            || has_segments(SEALS)
+        let has_head = || {
+            let head = Folder::new(folder).read(HEAD).ok().flatten();
+            head.is_some_and(|head| Seal::parse(&head).is_some() || folder.join(SEALS).is_dir())
+        };
+        has_head() || has_segments(LOGS) || has_segments(SEALS)
     }
 
     /// Reads `head` and opens the files that recorders change, all under one shared lock.

@@ -156,3 +156,21 @@ fn a_folder_made_beforehand_keeps_its_groups_access() {
         assert_eq!(file.permissions().mode() & 0o777, if file.is_dir() { 0o750 } else { 0o640 });
     }
 }
+
+#[test]
+fn what_cannot_be_meant_as_input_or_as_a_store_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.record([json!({})]);
+    let compressed = zstd::encode_all(&b"{}"[..], 0).unwrap();
+    let refusals = [
+        (sandbox.pipe(&["record"], compressed), "stdin is compressed"),
+        (sandbox.pipe(&["record"], "{\0}\0"), "UTF-16 without a byte-order mark"),
+        (sandbox.run(&["record", sandbox.segments()[0].to_str().unwrap()]), "own log"),
+        (sandbox.pipe(&["record", "--store", "."], "{}"), "is a folder of stores"),
+    ];
+    for (outcome, cause) in refusals {
+        let stderr = outcome.exits(2).stderr;
+        assert!(stderr.contains(cause) && stderr.contains("hint:"), "{stderr}");
+    }
+    assert_eq!(sandbox.stored().len(), 1);
+}

@@ -1,5 +1,5 @@
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -7,6 +7,7 @@ use agentaudit::capture::input::{Input, Stop};
 use agentaudit::capture::withhold::Withholding;
 use agentaudit::capture::{Recorder, Rules};
 use agentaudit::error::{Error, IoContext, Result};
+use agentaudit::format::segment::LOGS;
 use agentaudit::import::discover::{self, Harness};
 use agentaudit::import::{self, Format, tree};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
@@ -70,6 +71,7 @@ pub struct Args {
 
 pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
     let paths = input_paths(&args, ui)?;
+    refuse_own_logs(&paths, &settings.one_store()?)?;
     let mut recorder = recorder(&args, settings)?;
     let stop = stop_on_signals().cannot("handle", "signals")?;
     let sizes = paths.iter().map(|path| path.as_ref()?.metadata().ok().map(|file| file.len()));
@@ -104,7 +106,9 @@ fn recorder(args: &Args, settings: &Settings) -> Result<Recorder> {
         args.run_id.as_ref().filter(|id| !id.is_empty()).map(|id| redactor.text(id).into());
     let options =
         import::Options { format: args.format, run_id, state_dir: args.state_dir.clone() };
-    let rules = Rules::new(&writer, redactor, withholding, options);
+    // A fault in the list of trusted keys is no reason to stop recording.
+    let trust = settings.trust(&[]).unwrap_or_default();
+    let rules = Rules::new(&writer, &trust, redactor, withholding, options);
     let mut recorder = Recorder::new(writer, rules);
     if let Some((folder, state)) = snapshot {
         let folder = folder.canonicalize().cannot("find", folder)?;
@@ -137,6 +141,16 @@ fn input_paths(args: &Args, ui: &Ui) -> Result<Vec<Option<PathBuf>>> {
         paths.push(None);
     }
     Ok(paths)
+}
+
+/// The open segment would grow as fast as it was read.
+fn refuse_own_logs(paths: &[Option<PathBuf>], store: &Path) -> Result<()> {
+    let Ok(logs) = store.join(LOGS).canonicalize() else { return Ok(()) };
+    let is_own = |path: &&PathBuf| path.canonicalize().is_ok_and(|path| path.starts_with(&logs));
+    paths.iter().flatten().find(is_own).map_or(Ok(()), |path| {
+        Err(Error::new(format!("{} is this store's own log", path.display()))
+            .hint("read it with `agentaudit search` or `verify`"))
+    })
 }
 
 /// The first SIGINT or SIGTERM commits what was read; a second ends the process at once.
