@@ -18,7 +18,7 @@ pub fn check_chain(input: &Input) -> Result<Report> {
             .is_some();
         for parsed in chunk.pieces.iter().flat_map(|piece| input::parse(&chunk, piece)) {
             let found = match parsed {
-                Ok(document) => checker.check(document.line, &document.value).map(|found| {
+                Ok(document) => checker.check(&document).map(|found| {
                     let fault = match found.fault {
                         chain::Fault::Altered => Fault::Altered,
                         chain::Fault::Unlinked => Fault::BrokenLink,

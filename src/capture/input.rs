@@ -156,8 +156,8 @@ pub fn parse(chunk: &Chunk, piece: &Piece) -> smallvec::SmallVec<[Parsed; 1]> {
             "{length} bytes long, past the limit of {} MiB; only its start is kept",
             MAX_EVENT_BYTES >> 20
         ),
-        None => match Json::parse(bytes) {
-            Ok(value) => return [Ok(Document { line, array, value })].into(),
+        None => match Json::parse_exactly(bytes) {
+            Ok((value, exact)) => return [Ok(Document { line, array, value, exact })].into(),
             Err(error) => error.to_string(),
         },
     };

@@ -44,10 +44,6 @@ impl Ui {
         if self.colour { format!("{style}{text}{style:#}") } else { text.to_string() }
     }
 
-    pub fn has_colour(&self) -> bool {
-        self.colour
-    }
-
     pub fn is_terminal(&self) -> bool {
         self.terminal
     }

@@ -219,6 +219,16 @@ impl Evidence {
         Ok((all.runs, coverage))
     }
 
+    /// Whether the records of any segment before this record's have expired.
+    pub fn has_expired_before(&self, record: &Checked) -> Result<bool> {
+        for reader in &self.shelves[record.place.store].readers[..record.place.segment] {
+            if reader.segment()?.is_expired() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Content that `record` cites, checked against its hash.
     pub fn content(&self, record: &Checked, cited: &ContentRef) -> Result<Content> {
         self.reader(record).content(record.seq, cited, true)

@@ -5,6 +5,7 @@
 
 use std::fmt::Write;
 
+use super::Document;
 use crate::format::hash::Hash;
 use crate::json::{Json, Object, Text};
 
@@ -48,12 +49,16 @@ impl Checker {
 
     /// Checks the next record. The chain goes on from the hash that a broken one states, so each
     /// break is reported once, at its own line.
-    pub fn check(&mut self, line: u64, record: &Json) -> Option<Break> {
-        let fault = record.as_object().map_or(Some(Fault::Unchained), |record| self.fault(record));
-        fault.map(|fault| Break { line, fault })
+    pub fn check(&mut self, document: &Document) -> Option<Break> {
+        let fault = match document.value.as_object() {
+            Some(record) => self.fault(record, document.exact.as_ref()),
+            None => Some(Fault::Unchained),
+        };
+        fault.map(|fault| Break { line: document.line, fault })
     }
 
-    pub(super) fn fault(&mut self, record: &Object) -> Option<Fault> {
+    pub(super) fn fault(&mut self, record: &Object, exact: Option<&Json>) -> Option<Fault> {
+        let record = exact.and_then(Json::as_object).unwrap_or(record);
         let (prev, hash) = (&record["integrity"]["prev_sha256"], &record["integrity"]["sha256"]);
         let (Some(stated_prev), Some(hash)) = (prev.as_str(), hash.as_str()) else {
             return Some(Fault::Unchained);
@@ -61,7 +66,8 @@ impl Checker {
         let expected_prev = self.latest.replace(hash.into());
         let matches = |bare_constants| {
             let body = record.iter().filter(|(key, _)| !matches!(*key, "integrity" | "prev"));
-            let mut dump = PythonDump { text: String::new(), bare_constants };
+            let mut dump =
+                PythonDump { text: String::new(), bare_constants, is_exact: exact.is_some() };
             dump.object(body.chain([("prev", prev)]));
             Hash::of(dump.text).to_hex().as_str() == hash
         };
@@ -79,6 +85,8 @@ struct PythonDump {
     text: String,
     /// Python writes `NaN` and `Infinity` without quotes, and our parser makes strings of them.
     bare_constants: bool,
+    /// Whether strings are spelt as by [`Json::parse_exactly`].
+    is_exact: bool,
 }
 
 impl PythonDump {
@@ -102,7 +110,9 @@ impl PythonDump {
 
     fn object<'a>(&mut self, members: impl Iterator<Item = (&'a str, &'a Json)>) {
         let mut members: Vec<_> = members.collect();
-        members.sort_unstable_by_key(|(key, _)| *key);
+        members.sort_unstable_by(|a, b| {
+            code_points(a.0, self.is_exact).cmp(code_points(b.0, self.is_exact))
+        });
         self.list(['{', '}'], &members, |dump, (key, value)| {
             dump.string(key);
             dump.text += ": ";
@@ -121,7 +131,11 @@ impl PythonDump {
 
     fn string(&mut self, text: &str) {
         self.text.push('"');
-        for unit in text.encode_utf16() {
+        let units = |point: u32| match point.checked_sub(0x10000) {
+            Some(high) => [Some(0xd800 + (high >> 10)), Some(0xdc00 + (high & 0x3ff))],
+            None => [Some(point), None],
+        };
+        for unit in code_points(text, self.is_exact).flat_map(units).flatten() {
             match u8::try_from(unit) {
                 Ok(byte @ (b'"' | b'\\')) => self.text.extend(['\\', byte.into()]),
                 Ok(byte @ b' '..=b'~') => self.text.push(byte.into()),
@@ -135,6 +149,18 @@ impl PythonDump {
         }
         self.text.push('"');
     }
+}
+
+/// The string as Python holds it, where half of a surrogate pair is a code point like any other.
+fn code_points(text: &str, is_exact: bool) -> impl Iterator<Item = u32> {
+    let mut chars = text.chars();
+    std::iter::from_fn(move || match chars.next()? {
+        char::REPLACEMENT_CHARACTER if is_exact => chars
+            .by_ref()
+            .take(4)
+            .try_fold(0, |point, digit| Some(point * 16 + digit.to_digit(16)?)),
+        other => Some(other.into()),
+    })
 }
 
 fn float_repr(number: f64) -> String {
@@ -160,7 +186,7 @@ pub(super) mod tests {
     use crate::import::testing::json;
 
     fn dump(value: &Json) -> String {
-        let mut dump = PythonDump { text: String::new(), bare_constants: false };
+        let mut dump = PythonDump { text: String::new(), bare_constants: false, is_exact: false };
         dump.value(value);
         dump.text
     }
@@ -177,7 +203,10 @@ pub(super) mod tests {
 
     fn breaks(records: &[&str]) -> Vec<(u64, Fault)> {
         let mut checker = Checker::default();
-        let breaks = (1..).zip(records).filter_map(|(line, text)| checker.check(line, &json(text)));
+        let breaks = (1..).zip(records).filter_map(|(line, text)| {
+            let (value, exact) = Json::parse_exactly(text.as_bytes()).unwrap();
+            checker.check(&Document { line, array: None, value, exact })
+        });
         breaks.map(|found| (found.line, found.fault)).collect()
     }
 

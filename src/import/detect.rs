@@ -49,6 +49,17 @@ pub fn format_of(value: &Json, previous: Format) -> Format {
     }
 }
 
+/// Whether this is the header of an early Codex rollout, or one of the notes between its items.
+pub fn is_rollout_note(value: &Json) -> bool {
+    let Json::Object(fields) = value else { return false };
+    let only = |keys: &[&str]| fields.iter().all(|(key, _)| keys.contains(&key));
+    fields.contains("instructions")
+        && fields.contains("timestamp")
+        && only(&["id", "timestamp", "instructions", "git"])
+        || fields["record_type"].as_str() == Some("state")
+            && only(&["record_type", "previous_response_id"])
+}
+
 /// The kind of a native event that names none.
 pub fn implied_kind(fields: &Object) -> &'static str {
     if !fields["action"]["tool"].is_null() {
@@ -90,6 +101,19 @@ mod tests {
         ] {
             assert_eq!(format_of(&json(document), Format::Native), format, "{document}");
         }
+    }
+
+    #[test]
+    fn an_early_codex_rollout_is_kept_line_for_line() {
+        let input = r#"{"id":"s","timestamp":"2027-01-02T03:00:00Z","instructions":null}
+            {"type":"message","role":"user","content":[{"type":"input_text","text":"Go"}]}
+            {"record_type":"state"}
+            {"type":"function_call","name":"shell","arguments":"{}","call_id":"c"}"#;
+        let kept = import(input).into_iter().map(|mut event| {
+            assert_eq!(event.take("kind"), "event".into());
+            Json::from(event).to_string()
+        });
+        assert_eq!(Vec::from_iter(kept), Vec::from_iter(input.lines().map(str::trim)));
     }
 
     #[test]

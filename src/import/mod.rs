@@ -63,6 +63,8 @@ pub struct Document {
     /// For an element of a top-level array: which of the input's arrays that is.
     pub array: Option<u64>,
     pub value: Json,
+    /// See [`Json::parse_exactly`].
+    pub exact: Option<Json>,
 }
 
 /// A native event, and where it came from.
@@ -125,6 +127,8 @@ pub struct Source<'a> {
 pub struct Import<'a> {
     source: Source<'a>,
     previous: Format,
+    /// Whether the input has shown itself to be an early Codex rollout.
+    in_rollout: bool,
     transcripts: claude::Transcripts<'a>,
     conversations: messages::Conversations<'a>,
     records: records::Records<'a>,
@@ -135,6 +139,7 @@ impl<'a> Import<'a> {
         Self {
             source,
             previous: Format::Native,
+            in_rollout: false,
             transcripts: claude::Transcripts::new(source),
             conversations: messages::Conversations::new(source),
             records: records::Records::new(source),
@@ -143,7 +148,19 @@ impl<'a> Import<'a> {
 
     /// Converts a document. What it can yield without more input, it yields now.
     pub fn take(&mut self, document: Document, out: &mut Output) -> Result<()> {
-        let detect = || detect::format_of(&document.value, self.previous);
+        self.in_rollout |= detect::is_rollout_note(&document.value);
+        let detect = || match detect::format_of(&document.value, self.previous) {
+            // Its items look like bare messages, but belong with the lines around them.
+            Format::Messages
+                if self.in_rollout
+                    && document.array.is_none()
+                    && messages::is_message(&document.value)
+                    && !document.value["type"].is_null() =>
+            {
+                Format::Native
+            }
+            format => format,
+        };
         let format = self.source.options.format.unwrap_or_else(detect);
         if format != self.previous {
             self.transcripts.release(out);
@@ -152,7 +169,7 @@ impl<'a> Import<'a> {
         if format == Format::Messages || self.conversations.is_amid(&document) {
             return self.conversations.take(document, out);
         }
-        let Document { line, value, .. } = document;
+        let Document { line, value, exact, .. } = document;
         match (format, value) {
             (Format::ClaudeCode, Json::Object(fields)) => {
                 self.transcripts.take(line, fields, out)?
@@ -161,7 +178,9 @@ impl<'a> Import<'a> {
             (Format::Provenance, Json::Object(fields)) => {
                 self.records.provenance(line, fields, out)?
             }
-            (Format::Evidence, Json::Object(fields)) => self.records.evidence(line, fields, out),
+            (Format::Evidence, Json::Object(fields)) => {
+                self.records.evidence(line, fields, exact.as_ref(), out)
+            }
             (_, value) => out.emit(line, Format::Native, native(value)),
         }
         Ok(())

@@ -32,7 +32,7 @@ impl Store {
                 value => (None, vec![value]),
             };
             for value in values {
-                import.take(Document { line, array, value }, &mut out).unwrap();
+                import.take(Document { line, array, value, exact: None }, &mut out).unwrap();
             }
         }
         import.finish(&mut out).unwrap();
@@ -67,14 +67,16 @@ impl Store {
         let decision = self.get(decision_id);
         let end = decision["context"]["before"].as_str().unwrap_or(decision_id);
         let run = self.events.iter().filter(|event| event["run_id"] == decision["run_id"]);
-        let mut window = Vec::new();
+        let (mut window, mut after) = (Vec::new(), foldhash::HashMap::<_, Vec<&Object>>::default());
         for event in run.take_while(|event| event["id"] != end.into()) {
             if event["kind"] == "compaction".into() {
-                window =
-                    event["ids"].items().iter().map(|id| self.get(id.as_str().unwrap())).collect();
+                window = event["window_after"].as_str().map_or(Vec::new(), |id| after[id].clone());
+                window.retain(|item| !event["without"].items().contains(&item["id"]));
+                window.extend(event["ids"].items().iter().map(|id| self.get(id.as_str().unwrap())));
             }
             let is_input = !matches!(event["kind"].as_str(), Some("decision" | "event"));
             window.extend(is_input.then_some(event));
+            after.insert(event["id"].as_str().unwrap(), window.clone());
         }
         let text = |event: &Object| event.get("content").or(event.get("result")).map(plain);
         window.into_iter().filter_map(text).collect()

@@ -89,13 +89,14 @@ pub struct Query<'a> {
     pub(super) by_run: foldhash::HashMap<Option<&'a str>, Vec<Lookup<'a>>>,
     /// Most queries of an import find nothing, and never need this.
     exact: OnceLock<foldhash::HashSet<Lookup<'a>>>,
-    prefixes: Vec<(Field, &'a str)>,
+    /// The lengths of the prefixes that are looked up.
+    lengths: std::collections::BTreeSet<usize>,
 }
 
 impl<'a> Query<'a> {
     pub fn new(lookups: &'a [Lookup<'a>]) -> Self {
-        let prefix = |lookup: &Lookup<'a>| match *lookup {
-            Lookup::Prefix(field, text) => Some((field, text)),
+        let length = |lookup: &Lookup<'a>| match *lookup {
+            Lookup::Prefix(_, text) => Some(text.len()),
             _ => None,
         };
         let mut by_run = foldhash::HashMap::<_, Vec<_>>::default();
@@ -106,7 +107,7 @@ impl<'a> Query<'a> {
         Self {
             by_run,
             exact: OnceLock::new(),
-            prefixes: lookups.iter().filter_map(prefix).collect(),
+            lengths: lookups.iter().filter_map(length).collect(),
         }
     }
 
@@ -117,9 +118,10 @@ impl<'a> Query<'a> {
             matched |= exact.contains(&Lookup::Exact(field, text))
                 || (field == Field::Id && exact.contains(&Lookup::IdInRun { run, id: text }))
                 || self
-                    .prefixes
-                    .iter()
-                    .any(|(wanted, prefix)| *wanted == field && text.starts_with(prefix));
+                    .lengths
+                    .range(..=text.len())
+                    .filter_map(|length| text.get(..*length))
+                    .any(|prefix| exact.contains(&Lookup::Prefix(field, prefix)));
         });
         matched
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
+use super::event::ids_in;
 use super::run::{Run, RunQuery, summaries};
 use super::{Inquiry, Loss};
 use crate::error::Result;
@@ -47,7 +48,10 @@ impl Inquiry {
         }
         if let Some(run) = in_run {
             return Ok(match self.resolve_run(run)? {
-                Ok(run) => within(run, typed),
+                Ok(run) => match self.cited_by(&run, typed)? {
+                    Some(target) => target,
+                    None => within(run, typed),
+                },
                 Err(unresolved) => Err(Unresolved::Scope(unresolved.into())),
             });
         }
@@ -79,6 +83,24 @@ impl Inquiry {
             "" => Ok(Err(Unresolved::Unknown)),
             _ => self.run_unless_absent(self.run(typed)?),
         }
+    }
+
+    /// An item of one of the run's windows that is no record of the run: the record in another run,
+    /// or the decision that holds it among its sources.
+    fn cited_by(&self, run: &Run, typed: &str) -> Result<Option<Result<Target, Unresolved>>> {
+        if !run.versions(typed).is_empty() {
+            return Ok(None);
+        }
+        for record in run.records.iter().rev() {
+            let context = &record.fields["context"];
+            if context["sources"].items().iter().any(|it| it["id"].as_id() == Some(typed)) {
+                return self.one_of(vec![record.clone()]).map(Some);
+            }
+            if ids_in(&context["ids"]).chain(ids_in(&record.fields["ids"])).any(|id| id == typed) {
+                return self.one_of(self.find(&[Lookup::Exact(Field::Id, typed)])?).map(Some);
+            }
+        }
+        Ok(None)
     }
 
     /// The record that these are all versions of.
@@ -191,7 +213,7 @@ fn within(run: Run, typed: &str) -> Result<Target, Unresolved> {
     }
     positions.sort_unstable();
     match positions[..] {
-        [] if typed == run.id => Ok(Target::Run(run)),
+        [] if typed == run.id || typed == "last" => Ok(Target::Run(run)),
         [] => Err(Unresolved::Unknown),
         [only] => Ok(Target::Record(run, only)),
         _ => {

@@ -50,6 +50,19 @@ impl Inquiry {
     pub fn run(&self, id: &str) -> Result<Run> {
         Ok(Run::new(id, self.find(&RunQuery::new(id).lookups())?))
     }
+
+    /// Whether the run seems to begin in its middle, in a store from which older records expired.
+    pub fn may_lack_start(&self, run: &Run) -> Result<bool> {
+        let first = run.records.iter().find(|record| !is_bookkeeping(record));
+        let opens = first.is_some_and(|record| {
+            let source = record.fields["source_type"].as_str();
+            matches!(source, Some("system" | "user_prompt" | "agent_prompt"))
+        });
+        run.records
+            .first()
+            .filter(|_| !opens)
+            .map_or(Ok(false), |first| self.evidence.has_expired_before(first))
+    }
 }
 
 impl Run {

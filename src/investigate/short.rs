@@ -1,49 +1,102 @@
 //! Shortens generated ids for display, to prefixes that still resolve.
 
-use crate::evidence::INDEXED_PREFIX;
+use super::Inquiry;
+use crate::error::Result;
+use crate::evidence::{Field, Lookup, RunSummary};
+use crate::json::Text;
 
-/// The index narrows a prefix of this length down further than a shorter one.
-const MIN_LENGTH: usize = INDEXED_PREFIX + 4;
-/// Enough of a generated part to set it apart from ids that are not at hand.
-const RANDOM_LENGTH: usize = 8;
+/// Longer than the index needs, and what most kinds of generated id come to, so that they line up.
+const USUAL_LENGTH: usize = 14;
+/// Enough of a generated part to set it apart from ids that are yet to be recorded.
+const RANDOM_LENGTH: usize = 7;
 /// Cutting fewer characters than this is not worth it.
-const MIN_SAVING: usize = 5;
+const MIN_SAVING: usize = 3;
+/// A transcript's result is named by this and its call's id.
+const RESULT: &str = "result-";
 
-pub struct ShortIds<'a> {
-    sorted: Vec<&'a str>,
+pub struct ShortIds {
+    sorted: Vec<Text>,
 }
 
-impl<'a> ShortIds<'a> {
+impl Inquiry {
+    /// Shortens these ids of records so that no other record or run in the stores fits them.
+    pub fn short_ids<'a>(&self, ids: impl IntoIterator<Item = &'a str>) -> Result<ShortIds> {
+        // The index cannot tell results apart by their first bytes, so their calls stand for them.
+        let ids = Vec::from_iter(ids.into_iter().map(|id| id.strip_prefix(RESULT).unwrap_or(id)));
+        let shortest = ids.iter().filter_map(|id| shortest(id));
+        let lookups =
+            shortest.flat_map(|it| [Field::Id, Field::Run].map(|field| Lookup::Prefix(field, it)));
+        self.with_rivals(ids.iter().copied(), &Vec::from_iter(lookups))
+    }
+
+    /// The same for the ids of the runs that are `shown`. Only a record's whole id can shadow them.
+    pub fn short_run_ids(&self, all: &[RunSummary], shown: &[RunSummary]) -> Result<ShortIds> {
+        let all = || all.iter().map(|run| run.run_id.as_str());
+        let among_runs = ShortIds::new(all());
+        let prefixes = shown.iter().flat_map(|run| {
+            let (id, short) = (run.run_id.as_str(), among_runs.of(&run.run_id));
+            (short.len()..id.len()).filter_map(move |length| id.get(..length))
+        });
+        self.with_rivals(all(), &Vec::from_iter(prefixes.map(|it| Lookup::Exact(Field::Id, it))))
+    }
+
+    /// What this finds is never shown, so it has no bearing on the inquiry's integrity.
+    fn with_rivals<'a>(
+        &self,
+        ids: impl Iterator<Item = &'a str>,
+        lookups: &[Lookup],
+    ) -> Result<ShortIds> {
+        let found =
+            if lookups.is_empty() { Vec::new() } else { self.evidence.find(lookups)?.records };
+        let rivals = found.iter().flat_map(|record| [record.id(), record.run_id()]);
+        Ok(ShortIds::new(ids.map(Text::from).chain(rivals.map(Text::from))))
+    }
+}
+
+impl ShortIds {
     /// `ids` are those from which a prefix has to be told apart.
-    pub fn new(ids: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut sorted = Vec::from_iter(ids);
+    fn new(ids: impl IntoIterator<Item: Into<Text>>) -> Self {
+        let mut sorted = Vec::from_iter(ids.into_iter().map(Into::into));
         sorted.sort_unstable();
         sorted.dedup();
         Self { sorted }
     }
 
     /// An id that a person chose, or that is not among those given, stays whole.
-    pub fn of<'i>(&self, id: &'i str) -> &'i str {
-        let (Ok(index), Some(random_end)) = (self.sorted.binary_search(&id), random_end(id)) else {
-            return id;
-        };
+    pub fn of<'i>(&self, whole: &'i str) -> &'i str {
+        let id = whole.strip_prefix(RESULT).unwrap_or(whole);
+        let index = self.sorted.binary_search_by(|other| other.as_str().cmp(id));
+        let (Ok(index), Some(shortest)) = (index, shortest(id)) else { return whole };
         let shared =
-            |other: &&str| id.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
+            |other: &Text| id.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
         let neighbours = self.sorted[..index].last().into_iter().chain(self.sorted.get(index + 1));
         let distinct = neighbours.map(shared).max().unwrap_or(0) + 1;
-        let length = id.ceil_char_boundary(distinct.max(random_end).max(MIN_LENGTH));
-        if length + MIN_SAVING <= id.len() { &id[..length] } else { id }
+        match id.len() - id.ceil_char_boundary(distinct.max(shortest.len())) {
+            saving @ MIN_SAVING.. => &whole[..whole.len() - saving],
+            _ => whole,
+        }
     }
+}
+
+/// The least that is shown of a generated id, if that is worth it.
+fn shortest(id: &str) -> Option<&str> {
+    let prefix = &id[..id.ceil_char_boundary(random_end(id)?.max(USUAL_LENGTH))];
+    (prefix.len() + MIN_SAVING <= id.len()).then(|| prefix.strip_suffix('-').unwrap_or(prefix))
 }
 
 /// Where the id has had [`RANDOM_LENGTH`] characters of a part that looks generated.
 fn random_end(id: &str) -> Option<usize> {
     let is_uuid = id.len() >= 36 && id.bytes().take(36).all(|c| c == b'-' || c.is_ascii_hexdigit());
+    let is_all_hex = id.bytes().all(|c| c == b'-' || c.is_ascii_hexdigit())
+        && id.bytes().any(|c| c.is_ascii_alphabetic());
     let looks_random = |part: &[u8]| {
         let changes = part.windows(2).filter(|pair| class(pair[0]) != class(pair[1])).count();
         let is_hex = part.iter().all(u8::is_ascii_hexdigit);
-        part.len() >= RANDOM_LENGTH
-            && (is_uuid || changes * 4 > part.len() || is_hex && changes > 0)
+        part.len() > RANDOM_LENGTH
+            && (is_uuid
+                || is_all_hex
+                || changes * 4 > part.len()
+                || is_hex && (changes > 0 || part.len() >= 32))
     };
     let mut start = 0;
     for part in id.as_bytes().split(|byte| !byte.is_ascii_alphanumeric()) {
@@ -67,11 +120,12 @@ mod tests {
     fn only_generated_ids_are_cut_and_never_to_a_shared_prefix() {
         let cases = [
             ("toolu_01Xk3vQ9aB7cD2eF4gH6jK8m", "toolu_01Xk3vQ9"),
-            ("12345678-9abc-4def-8123-456789abcdef", "12345678-9ab"),
+            ("result-toolu_01Xk3vQ9aB7cD2eF4gH6jK8m", "result-toolu_01Xk3vQ9"),
+            ("12345678-9abc-4def-8123-456789abcdef", "12345678-9abc"),
             ("0192a3b4-5c6d-7000-8123-456789abcdef", "0192a3b4-5c6d-70"),
             ("0192a3b4-5c6d-7fff-8123-456789abcdef", "0192a3b4-5c6d-7f"),
-            ("72189162-1fdab11b", "72189162-1fdab11b"),
-            ("1a758774-ace43988", "1a758774-ace"),
+            ("72189162-1fdab11b", "72189162-1fdab"),
+            ("1a758774-ace43988", "1a758774-ace43"),
             ("nightly-cleanup-20261115-primary", "nightly-cleanup-20261115-primary"),
             ("a1b2c3d4e5f6a7b8c9d0", "a1b2c3d4e5f6a7b8c9d0"),
             ("a1b2c3d4e5f6a7b8c9d0-2", "a1b2c3d4e5f6a7b8c9d0-2"),

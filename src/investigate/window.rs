@@ -125,6 +125,10 @@ impl<'r> Item<'r> {
         Self { input, origin: Origin::Record(record), call }
     }
 
+    fn unresolved(id: &str, origin: Origin<'r>) -> Self {
+        Self { input: Input { id: Some(id.into()), ..Input::default() }, origin, call: None }
+    }
+
     fn in_run(run: &'r Run, position: usize) -> Self {
         let call = run.call_of(position).map(|call| &run.records[call]);
         Self::of(Cow::Borrowed(&run.records[position]), call)
@@ -135,7 +139,7 @@ pub struct Window<'r> {
     pub items: Vec<Item<'r>>,
     /// Whether it is all that the run had taken in, as opposed to what a decision cites.
     pub inferred: bool,
-    /// The compaction from which an inferred window starts.
+    /// The latest compaction that shaped an inferred window.
     pub since: Option<&'r Checked>,
 }
 
@@ -165,30 +169,42 @@ impl Inquiry {
         self.inferred(run, by_then.into_iter())
     }
 
-    /// What the records at these positions took in since the last compaction among them.
+    /// The window that the records at these positions leave.
     pub fn inferred<'r>(
         &self,
         run: &'r Run,
         positions: impl DoubleEndedIterator<Item = usize>,
     ) -> Result<Window<'r>> {
-        let (mut later, mut window) =
-            (Vec::new(), Window { items: Vec::new(), inferred: true, since: None });
+        // This walks backwards, and jumps to wherever a compaction takes its window from.
+        let (mut items, mut since) = (Vec::new(), None);
+        let (mut end, mut gone) = (usize::MAX, HashSet::<&str>::default());
         for position in positions.rev() {
             let record = &run.records[position];
-            if matches!(record.kind, Kind::Context | Kind::Outcome | Kind::Compaction) {
-                let item = Item::in_run(run, position);
-                later.extend(
-                    (record.kind == Kind::Context || item.input.has_hash()).then_some(item),
-                );
+            if position > end
+                || !matches!(record.kind, Kind::Context | Kind::Outcome | Kind::Compaction)
+            {
+                continue;
             }
-            if record.kind == Kind::Compaction {
-                window.items = self.cited(run, position, &record.fields["ids"])?;
-                window.since = Some(record);
+            let stays = |item: &Item| item.input.id.as_deref().is_none_or(|id| !gone.contains(id));
+            let own = Some(Item::in_run(run, position));
+            let own = own.filter(|item| record.kind == Kind::Context || item.input.has_hash());
+            items.extend(own.filter(stays));
+            if record.kind != Kind::Compaction {
+                continue;
+            }
+            since.get_or_insert(record);
+            let kept = self.cited(run, position, &record.fields["ids"])?;
+            items.extend(kept.into_iter().rev().filter(stays));
+            let Some(base) = record.fields["window_after"].as_id() else { break };
+            let Some(base) = run.cited(base, position) else {
+                items.push(Item::unresolved(base, Origin::Missing));
                 break;
-            }
+            };
+            end = base;
+            gone.extend(ids_in(&record.fields["without"]));
         }
-        window.items.extend(later.into_iter().rev());
-        Ok(window)
+        items.reverse();
+        Ok(Window { items, inferred: true, since })
     }
 
     /// What the record at `position` means by each of the ids in `list`.
@@ -212,7 +228,7 @@ impl Inquiry {
                 (None, Some(several)) => Origin::Ambiguous(several.len()),
                 (None, None) => Origin::Missing,
             };
-            Item { input: Input { id: Some(id.into()), ..Input::default() }, origin, call: None }
+            Item::unresolved(id, origin)
         };
         Ok(ids.into_iter().map(item).collect())
     }

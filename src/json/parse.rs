@@ -25,11 +25,18 @@ impl Json {
     /// Two things that real producers write are accepted though JSON forbids them: half of a
     /// surrogate pair becomes U+FFFD, and `NaN` and `Infinity` become strings.
     pub fn parse(bytes: &[u8]) -> Result<Json, ParseError> {
+        Self::parse_exactly(bytes).map(|(value, _)| value)
+    }
+
+    /// Like [`parse`](Self::parse). Where that replaced a surrogate, this also gives a value that
+    /// loses nothing: each U+FFFD in it is followed by the four hex digits of what it stands for.
+    pub fn parse_exactly(bytes: &[u8]) -> Result<(Json, Option<Json>), ParseError> {
         match parse_whole(bytes, MAX_DEPTH) {
             Err(ParseError::Syntax(error)) if is_lone_surrogate(&error) => {
-                parse_whole(&replace_lone_surrogates(bytes), MAX_DEPTH)
+                let parse = |spelt| parse_whole(&replace_lone_surrogates(bytes, spelt), MAX_DEPTH);
+                Ok((parse(false)?, Some(parse(true)?)))
             }
-            parsed => parsed,
+            parsed => Ok((parsed?, None)),
         }
     }
 
@@ -91,13 +98,20 @@ fn is_lone_surrogate(error: &JiterError) -> bool {
     )
 }
 
-fn replace_lone_surrogates(bytes: &[u8]) -> Vec<u8> {
+fn replace_lone_surrogates(bytes: &[u8], spelt: bool) -> Vec<u8> {
     // Escaped backslashes and whole pairs are matched too, so that the search steps over them.
     static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?-u)\\\\|\\u(?i:d[89ab]..)\\u(?i:d[c-f]..)|(\\u(?i:d[89a-f][0-9a-f]{2}))")
+        Regex::new(r"(?-u)\\\\|\\u(?i:d[89ab]..)\\u(?i:d[c-f]..)|\\u((?i:d[89a-f][0-9a-f]{2}|fffd))|(\xef\xbf\xbd)")
             .expect("a valid pattern")
     });
-    let repair = |found: &Captures| found.get(1).map_or(&found[0], |_| br"\ufffd").to_vec();
+    let repair = |found: &Captures| {
+        let unit =
+            found.get(1).map(|digits| digits.as_bytes()).or(found.get(2).map(|_| &b"fffd"[..]));
+        match unit {
+            Some(digits) => ["\u{fffd}".as_bytes(), if spelt { digits } else { b"" }].concat(),
+            None => found[0].to_vec(),
+        }
+    };
     ESCAPES.replace_all(bytes, repair).into_owned()
 }
 

@@ -31,6 +31,8 @@ struct Item {
     run: u64,
     names: Vec<Name>,
     cites: Vec<Name>,
+    /// Whether it is a compaction that goes back to an earlier window of its run.
+    goes_back: bool,
 }
 
 impl Reach {
@@ -44,6 +46,8 @@ impl Reach {
         let (mut in_run, mut anywhere) = (HashMap::default(), HashMap::default());
         // The segments at stake that hold part of what each run has taken in.
         let mut windows = HashMap::<u64, BTreeSet<SegmentName>>::default();
+        // The same for all the windows that each run has ever had.
+        let mut ever = HashMap::<u64, BTreeSet<SegmentName>>::default();
         evidence.scan(
             |_| true,
             |record| Some(item(&record, &hasher)),
@@ -68,11 +72,15 @@ impl Reach {
                     }
                     Kind::Compaction => {
                         window.extend(here);
-                        if window.is_empty() {
-                            windows.remove(&item.run)
-                        } else {
-                            windows.insert(item.run, window)
-                        };
+                        if let Some(replaced) = windows.remove(&item.run) {
+                            ever.entry(item.run).or_default().extend(replaced);
+                        }
+                        if item.goes_back {
+                            window.extend(ever.get(&item.run).into_iter().flatten());
+                        }
+                        if !window.is_empty() {
+                            windows.insert(item.run, window);
+                        }
                     }
                     Kind::Context | Kind::Outcome if here.is_some() => {
                         windows.entry(item.run).or_default().extend(here)
@@ -110,6 +118,8 @@ fn item(record: &Checked, hasher: &impl BuildHasher) -> Item {
         context["ids"].items().iter().chain(record.fields["ids"].items()).filter_map(Json::as_id);
     let mut cites: Vec<_> =
         cited.chain(sources.map(|hash| hash.as_str().unwrap_or_default())).map(name).collect();
+    let base = record.fields["window_after"].as_id().filter(|_| record.kind == Kind::Compaction);
+    cites.extend(base.map(name));
     let mut names = Vec::new();
     match record.kind {
         Kind::Context | Kind::Outcome | Kind::Compaction => {
@@ -125,5 +135,6 @@ fn item(record: &Checked, hasher: &impl BuildHasher) -> Item {
         run: hasher.hash_one(record.run_id()),
         names,
         cites,
+        goes_back: base.is_some(),
     }
 }

@@ -2,6 +2,8 @@
 
 mod answers;
 mod display;
+mod transcripts;
+mod windows;
 
 use agentaudit::format::hash::Hash;
 use serde_json::{Value, json};
@@ -37,6 +39,12 @@ fn store_of(events: impl IntoIterator<Item = Value>) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.record(events);
     sandbox
+}
+
+fn screen(sandbox: &Sandbox, width: usize, args: &[&str]) -> String {
+    let output = sandbox.command(args).env("COLUMNS", width.to_string()).output().unwrap();
+    assert!(output.status.success(), "{args:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
 }
 
 fn incidents() -> Sandbox {

@@ -20,6 +20,7 @@ use crate::cli::text::shell_word;
 use crate::cli::view::files::Files;
 use crate::cli::view::integrity::conclude;
 use crate::cli::view::page::Page;
+use crate::cli::view::phrase::reconstruct_run;
 use crate::cli::view::unresolved::Asked;
 use crate::cli::{Settings, Status, Ui};
 
@@ -156,10 +157,7 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
         Subject::Decision(decision) => page.decision(decision)?,
         Subject::Record(record) => {
             page.record(record)?;
-            page.next(&[(
-                "The run that it is in",
-                format!("reconstruct {}", shell_word(&run.id)),
-            )])?;
+            page.next(&[("The run that it is in", reconstruct_run(&run.id))])?;
             return conclude(&inquiry, settings, ui);
         }
     }

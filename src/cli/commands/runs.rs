@@ -2,7 +2,6 @@ use agentaudit::error::Result;
 use agentaudit::evidence::RunSummary;
 use agentaudit::investigate::Inquiry;
 use agentaudit::investigate::listing::overlaps;
-use agentaudit::investigate::short::ShortIds;
 use agentaudit::json::Json;
 use agentaudit::object;
 use agentaudit::time::{self, Time};
@@ -60,7 +59,7 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
         });
     } else {
         let mut page = Page::new(ui, &inquiry, settings, false);
-        page.runs(&runs, &ShortIds::new(all.iter().map(|run| run.run_id.as_str())))?;
+        page.runs(&runs, &inquiry.short_run_ids(&all, &runs)?)?;
         if let older @ 1.. = in_period.len() - runs.len() {
             page.note(format!("… and {}; --limit shows more", count(older as u64, "older run")))?;
         }

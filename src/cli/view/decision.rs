@@ -2,19 +2,21 @@
 
 use agentaudit::error::Result;
 use agentaudit::evidence::{Checked, Integrity};
+use agentaudit::format::record::has_error;
 use agentaudit::investigate::Value;
 use agentaudit::investigate::decision::Decision;
 use agentaudit::investigate::event::Event;
 use agentaudit::investigate::questions::{Answer, Subject};
 use agentaudit::json::{Json, Object};
 
+use super::harness::readable;
 use super::integrity::{since, verdict};
 use super::line::{Line, blank, joined, plain, styled};
 use super::page::{ALL, INDENT, Page};
 use super::phrase::{self, is_call, moment, short_hash, tagged, word};
-use super::timeline::short_ids;
-use crate::cli::text::{count, shell_word};
-use crate::cli::ui::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN};
+use super::window::is_long;
+use crate::cli::text::count;
+use crate::cli::ui::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, STRONG};
 
 const QUESTION_WIDTH: usize = 30;
 /// Content of fewer bytes needs no pointer to the rest of it.
@@ -54,6 +56,8 @@ impl Page<'_> {
             self.heading("Outcome", styled(DOUBTFUL, "none on record"))?;
         }
         decision.outcomes.iter().try_for_each(|outcome| self.outcome(outcome, record))?;
+        let ids = self.ids_in(&decision.window)?;
+        self.highlights(run, &ids, &decision.window, record.time())?;
         self.questions(&subject, record)?;
         for (title, pointer) in [("Prompt", "/context/prompt"), ("Template", "/context/template")] {
             if subject.event.slot(pointer).is_present() {
@@ -61,13 +65,20 @@ impl Page<'_> {
                 self.block(blank(INDENT), self.inquiry.value(record, pointer)?, 6)?;
             }
         }
-        self.window(run, &decision.window, record.time())?;
+        self.window(run, &ids, &decision.window, record.time())?;
         self.state(decision)?;
         self.claims(record, &subject.event)?;
-        let run = shell_word(&run.id);
+        // On a terminal, a long window has pushed the action off the screen.
+        if is_long(&decision.window) {
+            let failed = decision.outcomes.iter().any(|outcome| has_error(&outcome.fields));
+            let title =
+                styled(STRONG, "Action  ") + styled(BAD, if failed { "FAILED  " } else { "" });
+            self.put(Line::default())?;
+            self.row(title, self.gist(record, 2 * self.width)?, 3)?;
+        }
         self.next(&[
-            ("One item, whole", format!("show ID --run {run}")),
-            ("The whole run", format!("reconstruct {run}")),
+            ("One item, whole", format!("show ID {}", phrase::run_flag(&run.id))),
+            ("The whole run", phrase::reconstruct_run(&run.id)),
         ])
     }
 
@@ -132,7 +143,7 @@ impl Page<'_> {
         {
             self.error(outcome, &event)?;
         }
-        self.block(blank(INDENT), result, 10)?;
+        self.block(blank(INDENT), if self.full { result } else { readable(outcome, result) }, 10)?;
         self.draft(outcome)
     }
 
@@ -180,7 +191,7 @@ impl Page<'_> {
             true => Line::default(),
             false => {
                 plain("as of the earlier record ")
-                    + phrase::id(short_ids(decision.run).of(holder.id()))
+                    + phrase::id(self.inquiry.short_ids([holder.id()])?.of(holder.id()))
             }
         };
         self.heading(

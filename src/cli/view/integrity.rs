@@ -45,6 +45,10 @@ impl Page<'_> {
             }
             self.labelled("Next", plain(next_step(&coverage, self.settings)))?;
         }
+        if self.inquiry.may_lack_start(run)? {
+            let doubt = "earlier records of this run may be gone: older segments have expired";
+            self.labelled("Expiry", styled(DOUBTFUL, doubt))?;
+        }
         for removal in &run.erasures {
             let loss = Loss::Erased(removal.clone());
             self.labelled("Erasure", styled(DOUBTFUL, format!("part of this run was {loss}")))?;

@@ -72,6 +72,7 @@ impl Line {
     pub fn clipped(mut self, width: usize) -> Self {
         if fitting(self.0.iter(), width) < self.0.len() {
             self.0.truncate(fitting(self.0.iter(), width.saturating_sub(1)));
+            self.0.pop_if(|(last, _)| *last == '…');
             self.0.push(('…', PLAIN));
         }
         self

@@ -7,11 +7,12 @@
 pub mod decision;
 mod diff;
 pub mod files;
+mod harness;
 pub mod hits;
 pub mod integrity;
 mod line;
 pub mod page;
-mod phrase;
+pub mod phrase;
 pub mod record;
 pub mod runs;
 pub mod timeline;

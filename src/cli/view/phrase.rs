@@ -9,14 +9,26 @@ use agentaudit::json::Json;
 use agentaudit::time::Time;
 use chrono::TimeDelta;
 
+use super::harness::readable;
 use super::line::{Line, flat, joined, plain, styled};
 use super::page::Page;
 use crate::cli::text::shell_word;
 use crate::cli::ui::{FAINT, NAME, PLAIN, STRONG};
 
 const MAX_NAME_CHARS: usize = 200;
-const MAIN_ARGUMENTS: [&str; 7] =
-    ["command", "cmd", "query", "url", "pattern", "file_path", "path"];
+const MAIN_ARGUMENTS: [&str; 11] = [
+    "command",
+    "cmd",
+    "sql",
+    "query",
+    "url",
+    "pattern",
+    "file_path",
+    "notebook_path",
+    "path",
+    "code",
+    "skill",
+];
 /// An argument cut shorter than this says nothing.
 const MIN_SHARE: usize = 32;
 
@@ -59,6 +71,19 @@ pub fn size(bytes: u64) -> String {
 /// An id as it would be typed.
 pub fn id(id: &str) -> Line {
     styled(NAME, shell_word(id))
+}
+
+/// `--run` with this id, which may itself look like a flag.
+pub fn run_flag(run: &str) -> String {
+    format!("--run{}{}", if run.starts_with('-') { '=' } else { ' ' }, shell_word(run))
+}
+
+/// The command that shows a run.
+pub fn reconstruct_run(run: &str) -> String {
+    match run.starts_with('-') {
+        true => format!("reconstruct last {}", run_flag(run)),
+        false => format!("reconstruct {}", shell_word(run)),
+    }
 }
 
 /// A short value of any type.
@@ -114,12 +139,22 @@ impl Page<'_> {
                 [tool, self.preview(&Value::of(&args), PLAIN, room.div_ceil(self.width))],
             ));
         };
-        let main = MAIN_ARGUMENTS.into_iter().find(|name| object[name].as_str().is_some());
+        let main = MAIN_ARGUMENTS
+            .into_iter()
+            .find(|name| object[name].as_str().is_some() || !object[name].items().is_empty());
         let start =
             joined("  ", [tool].into_iter().chain(main.map(|name| show(PLAIN, &object[name]))));
 
         let style = if main.is_some() { FAINT } else { PLAIN };
-        let others = object.iter().filter(|(name, _)| Some(*name) != main).take(room);
+        // What an agent says of its own command gives way to the command.
+        let is_aside = |name: &str, value: &Json| {
+            matches!((main, name), (Some("command" | "cmd"), "description"))
+                && start.width() + name.len() + show(FAINT, value).width()
+                    > (self.width / 2).saturating_sub(8)
+        };
+        let others =
+            object.iter().filter(|(name, value)| Some(*name) != main && !is_aside(name, value));
+        let others = others.take(room);
         let (names, values): (Vec<_>, Vec<_>) = others
             .map(|(name, value)| (flat(FAINT, name, 40) + styled(FAINT, "="), show(style, value)))
             .unzip();
@@ -145,7 +180,7 @@ impl Page<'_> {
             "/draft/after",
         ];
         let value = match places.into_iter().find(|pointer| event.slot(pointer).is_present()) {
-            Some(pointer) => self.inquiry.value(record, pointer)?,
+            Some(pointer) => readable(record, self.inquiry.value(record, pointer)?),
             None => own_fields(record),
         };
         Ok(joined(
@@ -190,19 +225,6 @@ fn fair_share(lines: &[Line], mut room: usize) -> usize {
         room -= width;
     }
     usize::MAX
-}
-
-/// An imported context without the tag in which its harness wrapped it, which would fill a preview.
-pub fn unwrapped(record: &Checked, content: Value) -> Value {
-    let inner = |text: &str| {
-        let (tag, rest) = text.trim().strip_prefix('<')?.split_once('>')?;
-        let is_wrapper =
-            tag.contains('-') && tag.bytes().all(|c| c == b'-' || c.is_ascii_lowercase());
-        is_wrapper.then(|| rest.replacen(&format!("</{tag}>"), "", 1))
-    };
-    let from_harness =
-        record.kind == Kind::Context && record.imported().is_some_and(|format| format != "native");
-    content.text().filter(|_| from_harness).and_then(inner).map_or(content, Value::Text)
 }
 
 /// A JSON Pointer as the docs write a field.

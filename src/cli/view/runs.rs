@@ -1,19 +1,17 @@
 //! The table of runs.
 
-use std::io::Write;
-
 use agentaudit::error::Result;
 use agentaudit::evidence::RunSummary;
+use agentaudit::investigate::run::is_bookkeeping;
 use agentaudit::investigate::short::ShortIds;
-use comfy_table::{Attribute, Cell, CellAlignment, Color, Table, presets};
 
-use super::line::{Line, joined, plain};
-use super::page::Page;
+use super::line::{Line, blank, joined, plain, styled};
+use super::page::{ALL, Page};
 use super::phrase::{self, word};
-use crate::cli::ui::PLAIN;
+use crate::cli::ui::{BAD, FAINT, PLAIN};
 
 const GAP: usize = 2;
-const MIN_PROMPT_WIDTH: usize = 34;
+const MIN_PROMPT_WIDTH: usize = 28;
 const MAX_NAME_WIDTH: usize = 28;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +29,7 @@ impl Column {
         [Self::Run, Self::Time, Self::Agent, Self::Model, Self::Calls, Self::Errors];
     /// The order in which they give way to the prompt on a narrow screen.
     const DISPENSABLE: [Self; 5] =
-        [Self::Model, Self::Agent, Self::Errors, Self::Calls, Self::Time];
+        [Self::Model, Self::Agent, Self::Calls, Self::Errors, Self::Time];
 
     fn title(self) -> &'static str {
         ["RUN", "LATEST (UTC)", "AGENT", "MODEL", "CALLS", "ERRORS"][self as usize]
@@ -47,52 +45,54 @@ impl Column {
             Self::Model => word(&run.model.clone().into()).clipped(MAX_NAME_WIDTH),
             Self::Calls => plain(run.calls.to_string()),
             Self::Errors => {
-                plain(if run.errors > 0 { run.errors.to_string() } else { String::new() })
+                styled(BAD, if run.errors > 0 { run.errors.to_string() } else { String::new() })
             }
         }
     }
 
-    fn styled(self, cell: Cell) -> Cell {
+    fn aligned(self, text: Line, width: usize) -> Line {
         match self {
-            Self::Run => cell.fg(Color::DarkCyan),
-            Self::Errors => cell.fg(Color::DarkRed),
-            _ => cell,
+            Self::Calls | Self::Errors => {
+                blank(width.saturating_sub(text.width())) + text + blank(GAP)
+            }
+            _ => text.padded(width + GAP),
         }
     }
 }
 
 impl Page<'_> {
     pub fn runs(&mut self, runs: &[RunSummary], ids: &ShortIds) -> Result<()> {
-        let widest = |column: Column| {
-            runs.iter().map(|run| column.text(run, ids).width()).max().unwrap_or(0)
+        let width = |column: Column| {
+            let widths = runs.iter().map(|run| column.text(run, ids).width());
+            // A very long id gets a line of its own, so that it costs the other runs nothing.
+            let fitting = widths.filter(|width| column != Column::Run || *width <= self.width / 3);
+            fitting.max().unwrap_or(1)
         };
-        let width =
-            |column: Column| widest(column).max(column.title().len()).min(self.width * 2 / 3);
-        let room = |columns: &[Column]| {
-            self.width.saturating_sub(columns.iter().map(|column| width(*column) + GAP).sum())
-        };
+        let widths = Column::ALL.map(|column| (column, width(column)));
+        let widths = widths.into_iter().filter(|(_, width)| *width > 0);
         let mut columns =
-            Vec::from_iter(Column::ALL.into_iter().filter(|column| widest(*column) > 0));
+            Vec::from_iter(widths.map(|(column, width)| (column, width.max(column.title().len()))));
+        let room = |columns: &[(Column, usize)]| {
+            self.width.saturating_sub(columns.iter().map(|(_, width)| width + GAP).sum())
+        };
         for dispensable in Column::DISPENSABLE {
             let needed =
                 if dispensable == Column::Time { MIN_PROMPT_WIDTH / 2 } else { MIN_PROMPT_WIDTH };
             if room(&columns) < needed {
-                columns.retain(|column| *column != dispensable);
+                columns.retain(|(column, _)| *column != dispensable);
             }
         }
-        let (room, id_width) = (room(&columns), width(Column::Run));
+        let room = room(&columns);
 
-        let mut table = Table::new();
-        table.load_style(presets::NOTHING).force_no_tty();
-        if self.ui.has_colour() {
-            table.enforce_styling().style_text_only();
-        }
-        let titles = columns.iter().map(|column| column.title()).chain(["PROMPT"]);
-        table.set_header(titles.map(|title| Cell::new(title).add_attribute(Attribute::Dim)));
+        let titles = columns
+            .iter()
+            .map(|(column, width)| column.aligned(styled(FAINT, column.title()), *width));
+        self.put(joined("", titles) + styled(FAINT, "PROMPT"))?;
         let prompts = self.inquiry.prompts(runs)?;
         let openings = self.inquiry.openings(runs, &prompts)?;
         for ((run, prompt), opening) in runs.iter().zip(prompts).zip(openings) {
             let about = match opening {
+                Some(record) if is_bookkeeping(&record) => styled(FAINT, "(no prompt or call)"),
                 Some(record) => self.gist(&record, room)?,
                 None => self.preview(&prompt, PLAIN, 1),
             };
@@ -100,22 +100,20 @@ impl Page<'_> {
                 " ",
                 [plain(if run.parent_run_id.is_some() { "(sub-agent)" } else { "" }), about],
             );
-            let cell = |column: &Column| {
-                // An id is no use unless it is whole, so a very long one takes several lines.
-                let width = if *column == Column::Run { id_width } else { self.width };
-                let lines = column.text(run, ids).wrapped(width, width - 2, 8);
-                column.styled(Cell::new(
-                    Vec::from_iter(lines.iter().map(Line::to_string)).join("\n  "),
-                ))
-            };
-            table.add_row(columns.iter().map(cell).chain([Cell::new(about.clipped(room))]));
-        }
-        for (index, shape) in table.column_iter_mut().enumerate() {
-            shape.set_padding((0, if index < columns.len() { GAP as u16 } else { 0 }));
-            if matches!(columns.get(index), Some(Column::Calls | Column::Errors)) {
-                shape.set_cell_alignment(CellAlignment::Right);
+            let mut line = Line::default();
+            for &(column, width) in &columns {
+                let mut text = column.text(run, ids);
+                if text.width() > width {
+                    let mut parts = std::mem::take(&mut text)
+                        .wrapped(self.width, self.room(GAP), 8)
+                        .into_iter();
+                    self.put(parts.next().unwrap_or_default())?;
+                    parts.try_for_each(|part| self.row(blank(GAP), part, ALL))?;
+                }
+                line = line + column.aligned(text, width);
             }
+            self.put(line + about.clipped(room))?;
         }
-        Ok(writeln!(self.ui, "{}", table.trim_fmt())?)
+        Ok(())
     }
 }

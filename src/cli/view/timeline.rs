@@ -12,28 +12,27 @@ use agentaudit::time::Time;
 use anstyle::Style;
 use foldhash::HashSet;
 
+use super::harness::{Routine, readable};
 use super::line::{Line, blank, joined, plain, styled};
 use super::page::{ALL, Page};
 use super::phrase::{self, clock, duration, is_call, moment, word};
-use crate::cli::text::{count, shell_word};
+use crate::cli::text::count;
 use crate::cli::ui::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, STRONG};
 
 const TIME_WIDTH: usize = 10;
 const LABEL_WIDTH: usize = 10;
 /// A run of no more steps than this has room for longer previews.
 const SHORT_RUN: usize = 24;
-
-/// The ids of a run's records, which must also differ from the run's own.
-pub fn short_ids(run: &Run) -> ShortIds<'_> {
-    ShortIds::new(run.ids().chain([run.id.as_str()]))
-}
+/// Longer ids reach out of their column on the right.
+const RIGHT_ID_WIDTH: usize = 15;
 
 struct Timeline<'p, 'a, 'r> {
     page: &'p mut Page<'a>,
     run: &'r Run,
-    ids: ShortIds<'r>,
+    ids: ShortIds,
     /// With the gap after it; nothing if ids stand at the right edge.
     id_width: usize,
+    right_id_width: usize,
     time_width: usize,
     previous: Option<Time>,
     is_short: bool,
@@ -50,12 +49,17 @@ impl Page<'_> {
         }
         self.put(Line::default())?;
 
-        let ids = short_ids(run);
         let named = shown.iter().filter(|position| run.call_of(**position).is_none());
-        let widths =
-            named.map(|position| phrase::id(ids.of(run.records[*position].id())).width() + 2);
+        let named = named.map(|position| run.records[*position].id());
+        let ids = self.inquiry.short_ids(named.clone())?;
+        let widths = named.map(|id| phrase::id(ids.of(id)).width());
         let mut timeline = Timeline {
-            id_width: widths.max().filter(|width| *width <= self.width / 6).unwrap_or(0),
+            right_id_width: widths.clone().max().unwrap_or(0).min(RIGHT_ID_WIDTH),
+            id_width: widths
+                .max()
+                .map(|width| width + 2)
+                .filter(|width| *width <= self.width / 6)
+                .unwrap_or(0),
             time_width: if summary.first.is_some() { TIME_WIDTH } else { 0 },
             previous: summary.first,
             is_short: shown.len() <= SHORT_RUN,
@@ -64,7 +68,7 @@ impl Page<'_> {
             ids,
         };
         timeline.steps(&shown)?;
-        let in_run = format!("--run {}", shell_word(&run.id));
+        let in_run = phrase::run_flag(&run.id);
         self.next(&[
             ("What it saw before a step", format!("reconstruct ID {in_run}")),
             ("One record, whole", format!("show ID {in_run}")),
@@ -141,6 +145,7 @@ impl Timeline<'_, '_, '_> {
         let sub_runs =
             foldhash::HashMap::from_iter(run.sub_runs.iter().map(|sub| (&*sub.run_id, sub)));
 
+        let mut routine = Vec::new();
         for (index, &position) in shown.iter().enumerate() {
             let record = &run.records[position];
             let began_earlier =
@@ -151,7 +156,15 @@ impl Timeline<'_, '_, '_> {
             if let Some(id) = record.fields["sub_run_id"].as_id() {
                 self.sub_run(id, sub_runs.get(id).copied())?;
             }
-            self.step(position, &shown[..index], index + 1 == shown.len())?;
+            match Routine::of(record).filter(|_| !self.page.full) {
+                Some(item) => routine.push(item),
+                None => self.step(position, &shown[..index], index + 1 == shown.len())?,
+            }
+            let next = shown.get(index + 1).map(|next| run.records[*next].kind);
+            if !routine.is_empty() && next != Some(Kind::Context) {
+                let lead = (record.time(), Line::default(), styled(FAINT, "routine"));
+                self.entry(lead, Routine::summary(&std::mem::take(&mut routine)), 2)?;
+            }
             if self.page.ui.is_closed() {
                 break;
             }
@@ -203,7 +216,7 @@ impl Timeline<'_, '_, '_> {
                 styled(FAINT, "(with a draft)")
             }
             Kind::Outcome => Line::default(),
-            Kind::Compaction => compaction_title(&event),
+            Kind::Compaction => compaction_title(&event, &self.ids),
             Kind::Unparsed => phrase::tagged("line ", event.get("/line")),
             _ => self.other_title(record, &event)?,
         };
@@ -219,7 +232,7 @@ impl Timeline<'_, '_, '_> {
         } else {
             let quiet =
                 record.kind == Kind::Outcome || (record.kind == Kind::Context && label != "prompt");
-            let body = phrase::unwrapped(record, body);
+            let body = readable(record, body);
             let body = self.page.preview(&body, if quiet { FAINT } else { PLAIN }, lines);
             let body = if is_call(record) { Line::default() } else { body };
             self.entry(lead, joined("  ", [title, error, body]), lines)?;
@@ -277,8 +290,11 @@ impl Timeline<'_, '_, '_> {
         self.previous = time.or(self.previous);
         let time =
             styled(FAINT, time.filter(|_| self.time_width > 0).map(clock).unwrap_or_default());
-        let (left, mut right) =
-            if self.id_width > 0 { (id, Line::default()) } else { (Line::default(), id) };
+        let (left, mut right) = if self.id_width > 0 || id.is_empty() {
+            (id, Line::default())
+        } else {
+            (Line::default(), id.padded(self.right_id_width))
+        };
         let mut lead =
             time.padded(self.time_width) + left.padded(self.id_width) + label.padded(LABEL_WIDTH);
 
@@ -322,9 +338,22 @@ fn context_title(input: &Input, event: &Event) -> Line {
     joined("  ", [name].into_iter().chain(claimed.map(phrase::short_hash)))
 }
 
-pub fn compaction_title(event: &Event) -> Line {
+fn compaction_title(event: &Event, ids: &ShortIds) -> Line {
     let reason = Some(word(event.get("/reason"))).filter(|reason| !reason.is_empty());
-    let kept = count(ids_in(event.get("/ids")).count() as u64, "item");
     let summary = if event.slot("/content").is_present() { " and a summary" } else { "" };
-    reason.unwrap_or(plain("compaction")) + plain(format!(": kept {kept}{summary}"))
+    let listed = |pointer| count(ids_in(event.get(pointer)).count() as u64, "item");
+    let change = match event.text("/window_after") {
+        None => plain(format!("kept {}", listed("/ids"))),
+        Some(base) => {
+            let changes =
+                [("less", "/without"), ("plus", "/ids")].into_iter().filter(|it| event.has(it.1));
+            let changes =
+                changes.map(|(word, pointer)| plain(format!("{word} {}", listed(pointer))));
+            joined(
+                ", ",
+                [plain("as it was after ") + phrase::id(ids.of(base))].into_iter().chain(changes),
+            )
+        }
+    };
+    reason.unwrap_or(plain("compaction")) + plain(": ") + change + plain(summary)
 }

@@ -1,5 +1,6 @@
 //! What an agent saw: each item with its source, trust, age and a preview.
 
+use std::borrow::Cow;
 use std::collections::hash_map::Entry;
 
 use agentaudit::error::Result;
@@ -7,18 +8,25 @@ use agentaudit::investigate::Value;
 use agentaudit::investigate::event::Slot;
 use agentaudit::investigate::run::Run;
 use agentaudit::investigate::short::ShortIds;
-use agentaudit::investigate::window::{Item, Origin, Window};
+use agentaudit::investigate::window::{Input, Item, Origin, Window};
 use agentaudit::time::Time;
 
+use super::harness::readable;
 use super::line::{Line, blank, joined, plain, styled};
 use super::page::{ALL, INDENT, Page};
 use super::phrase::{self, moment, word};
-use super::timeline::short_ids;
-use crate::cli::text::{count, shell_word};
+use crate::cli::text::count;
 use crate::cli::ui::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN};
 
 /// In a window of no more items than this, previews are longer and keep their line breaks.
 const SMALL_WINDOW: usize = 8;
+/// A window of more items than this does not fit a screen, so its highlights come first.
+const LONG_WINDOW: usize = 24;
+const HIGHLIGHTS: usize = 3;
+
+pub fn is_long(window: &Window) -> bool {
+    window.items.len() > LONG_WINDOW
+}
 
 impl Page<'_> {
     pub fn moment(&mut self, run: &Run, window: &Window, at: Time) -> Result<()> {
@@ -26,8 +34,63 @@ impl Page<'_> {
         self.labelled("At", plain(format!("{} UTC", moment(at))))?;
         self.integrity(run)?;
         self.gaps(window)?;
-        self.window(run, window, Some(at))?;
-        self.next(&[("One item, whole", format!("show ID --run {}", shell_word(&run.id)))])
+        let ids = self.ids_in(window)?;
+        self.highlights(run, &ids, window, Some(at))?;
+        self.window(run, &ids, window, Some(at))?;
+        self.next(&[("One item, whole", format!("show ID {}", phrase::run_flag(&run.id)))])
+    }
+
+    /// The short forms of the ids that a window shows. What it cites from elsewhere stays whole.
+    pub fn ids_in(&self, window: &Window) -> Result<ShortIds> {
+        let own = window.items.iter().filter_map(|item| match item.origin {
+            Origin::Record(Cow::Borrowed(record)) => Some(record),
+            _ => None,
+        });
+        self.inquiry.short_ids(own.chain(window.since).map(|record| record.id()))
+    }
+
+    /// The items of a long window that a reader looks for first, by their kind and their order.
+    pub fn highlights(
+        &mut self,
+        run: &Run,
+        ids: &ShortIds,
+        window: &Window,
+        now: Option<Time>,
+    ) -> Result<()> {
+        if !is_long(window) || self.full {
+            return Ok(());
+        }
+        let those = |wanted: fn(&Input) -> bool| {
+            Vec::from_iter(
+                window.items.iter().filter(|item| item.record().is_some() && wanted(&item.input)),
+            )
+        };
+        for (title, items, most) in [
+            (
+                "Prompts",
+                those(|it| {
+                    matches!(it.source_type.as_deref(), Some("user_prompt" | "agent_prompt"))
+                }),
+                1,
+            ),
+            ("Failures", those(|it| it.error.is_present()), HIGHLIGHTS),
+            ("Untrusted inputs", those(|it| !it.is_trusted()), HIGHLIGHTS),
+        ] {
+            let latest = &items[items.len().saturating_sub(most)..];
+            let note = match (latest.len(), items.len()) {
+                (0, _) => continue,
+                (shown, all) if shown == all => format!("{all} in the window"),
+                (1, all) => format!("the latest of {all} in the window"),
+                (shown, all) => format!("the latest {shown} of {all} in the window"),
+            };
+            self.heading(title, plain(note))?;
+            for item in latest {
+                let call =
+                    item.call.map(|call| self.call(call, self.room(3 * INDENT))).transpose()?;
+                self.item(run, ids, item, call, now, false)?;
+            }
+        }
+        Ok(())
     }
 
     /// The header's warning about what should have been in the window and was not.
@@ -50,8 +113,13 @@ impl Page<'_> {
         Ok(())
     }
 
-    pub fn window(&mut self, run: &Run, window: &Window, now: Option<Time>) -> Result<()> {
-        let ids = short_ids(run);
+    pub fn window(
+        &mut self,
+        run: &Run,
+        ids: &ShortIds,
+        window: &Window,
+        now: Option<Time>,
+    ) -> Result<()> {
         let items = count(window.items.len() as u64, "item");
         let note = match (window.inferred, window.since) {
             (false, _) => plain(format!("{items}, as the decision cites them")),
@@ -80,7 +148,7 @@ impl Page<'_> {
                 }
                 None => None,
             };
-            self.item(run, &ids, item, call, now, is_small)?;
+            self.item(run, ids, item, call, now, is_small)?;
         }
         Ok(())
     }
@@ -95,7 +163,9 @@ impl Page<'_> {
         is_small: bool,
     ) -> Result<()> {
         let (input, inside) = (&item.input, || blank(2 * INDENT));
-        let id = input.id.as_deref().map(|id| phrase::id(ids.of(id))).unwrap_or_default();
+        let is_own = matches!(item.origin, Origin::Record(Cow::Borrowed(_)));
+        let id = input.id.as_deref().map(|id| phrase::id(if is_own { ids.of(id) } else { id }));
+        let id = id.unwrap_or_default();
         let Some(record) = item.record() else {
             let why = match item.origin {
                 Origin::Ambiguous(records) => {
@@ -161,9 +231,10 @@ impl Page<'_> {
             Value::Unavailable(_) => {
                 self.row(inside(), joined(" ", [self.preview(&content, PLAIN, 1), hash]), ALL)
             }
-            _ if is_small || self.full => self.block(inside(), content, 10),
+            _ if self.full => self.block(inside(), content, ALL),
+            _ if is_small => self.block(inside(), readable(record, content), 10),
             _ => {
-                let preview = self.preview(&phrase::unwrapped(record, content), PLAIN, 1);
+                let preview = self.preview(&readable(record, content), PLAIN, 1);
                 self.row(inside() + styled(FAINT, "│ "), preview, 1)
             }
         }

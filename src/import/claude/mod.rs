@@ -4,6 +4,7 @@ mod line;
 mod requests;
 mod session;
 mod sources;
+mod stated;
 #[cfg(test)]
 mod tests;
 mod thread;

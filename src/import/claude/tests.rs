@@ -134,6 +134,27 @@ fn a_microcompaction_drops_the_results_that_it_lists() {
 }
 
 #[test]
+fn going_back_and_forth_costs_the_same_however_long_the_window_is() {
+    let (mut transcript, mut tips) = (opening(), ["A".to_owned(), "A".to_owned()]);
+    for turn in 0..60 {
+        let (asked, id, tip) = (format!("q{turn}"), format!("c{turn}"), &mut tips[turn % 2]);
+        let listed = format!(r#""microcompactMetadata":{{"compactedToolIds":["{id}"]}}"#);
+        transcript += &[prompt(&asked, tip), call(&id, &asked, &id), result(&id)].concat();
+        *tip = format!("k{turn}");
+        transcript += &system(tip, &id.to_uppercase(), "microcompact_boundary", &listed);
+    }
+    let store = store_of(&transcript);
+    let prompts = (1..60).step_by(2).map(|turn| format!("q{turn}"));
+    assert_eq!(
+        store.window("c59"),
+        Vec::from_iter(["p".into(), "A".into()].into_iter().chain(prompts))
+    );
+    for change in store.of_kind("compaction") {
+        assert!(change["ids"].items().len() + change["without"].items().len() <= 1, "{change:?}");
+    }
+}
+
+#[test]
 fn a_missing_parent_is_a_gap_but_a_late_one_is_not() {
     let early =
         attachment("x", "y", r#"{"type":"new"}"#) + &attachment("y", "A", r#"{"type":"new"}"#);

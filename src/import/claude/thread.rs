@@ -136,9 +136,8 @@ impl Thread {
             line.derive("event", id, object! { "type": "gap", "title": title, "missing": uuid });
         }
         if !line.is_copy
-            && let Some((reason, ids)) = self.tree.correction()
+            && let Some(fields) = self.tree.correction(line.id_of("window"))
         {
-            let fields = object! { "reason": reason, "ids": Json::from_iter(ids) };
             line.derive("compaction", line.id_of("window"), fields);
         }
     }
@@ -324,9 +323,9 @@ impl Thread {
         // Older versions write no boundary, and start a new root instead.
         let step = if parent == self.tree.current() { parent } else { self.tree.open(parent) };
         let content = blocks::flatten(line.take_content(), &mut line.fields);
-        let ids = (!line.is_copy).then(|| Json::from_iter(self.tree.restate()));
-        let (id, fields) =
-            (line.next_id(), object! { "reason": "compaction", "ids": ids, "content": content });
+        let id = line.next_id();
+        let ids = (!line.is_copy).then(|| self.tree.restate(id.clone()));
+        let fields = object! { "reason": "compaction", "ids": ids, "content": content };
         self.add(line, step, "compaction", id, fields);
         step
     }

@@ -8,7 +8,9 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::json::Text;
+use super::stated::{Change, Mark, Stated};
+use crate::json::{Json, Object, Text};
+use crate::object;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct StepId(usize);
@@ -22,6 +24,8 @@ struct Step {
     parent: Option<StepId>,
     added: Vec<Item>,
     dropped: Vec<Item>,
+    /// Where a reader last inferred this step's window, and the number of upsets by then.
+    mark: Option<(Mark, usize)>,
 }
 
 struct Line {
@@ -36,8 +40,9 @@ pub struct Tree {
     lines: HashMap<Text, Line>,
     current: StepId,
     system_prompt: Option<Item>,
-    /// The window that a reader infers from the records so far.
-    inferred: Vec<Item>,
+    stated: Stated,
+    /// Counts the changes that may have reached into the windows of earlier steps.
+    upsets: usize,
     /// Why the inferred window may differ from the true one.
     doubt: Option<&'static str>,
     missing: Vec<Text>,
@@ -51,7 +56,8 @@ impl Default for Tree {
             lines: HashMap::default(),
             current: Self::ROOT,
             system_prompt: None,
-            inferred: Vec::new(),
+            stated: Stated::default(),
+            upsets: 0,
             doubt: None,
             missing: Vec::new(),
         }
@@ -99,6 +105,7 @@ impl Tree {
     }
 
     pub fn open(&mut self, parent: StepId) -> StepId {
+        self.mark_current();
         if parent != self.current {
             self.suspect("rewind");
         }
@@ -110,24 +117,27 @@ impl Tree {
     /// Adds an item. `is_recorded` is false where its record belongs to another run.
     pub fn add(&mut self, step: StepId, id: Text, is_recorded: bool) -> Item {
         let item = Item(self.ids.len());
-        self.ids.push(id);
+        self.ids.push(id.clone());
+        if step != self.current {
+            self.mark_current();
+            self.suspect("rewind");
+        }
         self.steps[step.0].added.push(item);
         if is_recorded {
-            self.inferred.push(item);
+            self.stated.add(id, item);
         } else {
             self.doubt = Some("fork");
         }
-        if step != self.current {
-            self.suspect("rewind");
-        }
+        self.upsets += usize::from(self.doubt.is_some());
         item
     }
 
     /// The system prompt is in every window, until another takes its place.
     pub fn set_system_prompt(&mut self, id: Text) {
         let item = Item(self.ids.len());
-        self.ids.push(id);
-        self.inferred.push(item);
+        self.ids.push(id.clone());
+        self.stated.add(id, item);
+        self.upsets += 1;
         if self.system_prompt.replace(item).is_some() {
             self.suspect("system_prompt");
         }
@@ -146,6 +156,7 @@ impl Tree {
 
     /// Starts a window that holds only `kept`. The `lines` that they came from now lead here.
     pub fn compact(&mut self, kept: Vec<Item>, lines: &[&str]) -> StepId {
+        self.mark_current();
         self.suspect("compaction");
         let step = self.open(Self::ROOT);
         self.steps[step.0].added = kept;
@@ -157,7 +168,8 @@ impl Tree {
         step
     }
 
-    pub fn drop_items(&mut self, parent: StepId, dropped: Vec<Item>) -> StepId {
+    pub fn drop_items(&mut self, parent: StepId, mut dropped: Vec<Item>) -> StepId {
+        dropped.retain(|item| Some(*item) != self.system_prompt);
         let step = self.open(parent);
         self.suspect("microcompaction");
         self.steps[step.0].dropped = dropped;
@@ -166,7 +178,7 @@ impl Tree {
 
     /// The records from here on go to another run, which has none of these items.
     pub fn change_run(&mut self) {
-        self.inferred.clear();
+        self.stated.change_run();
         self.doubt = Some("fork");
     }
 
@@ -174,27 +186,111 @@ impl Tree {
         self.doubt.get_or_insert(reason);
     }
 
-    /// The true window and why it changed, if a reader would infer another.
-    pub fn correction(&mut self) -> Option<(&'static str, Vec<Text>)> {
-        let reason = self.doubt.take()?;
-        (self.window() != self.inferred).then(|| (reason, self.restate()))
+    fn mark_current(&mut self) {
+        if self.doubt.is_none() {
+            self.steps[self.current.0].mark = self.stated.latest().map(|mark| (mark, self.upsets));
+        }
     }
 
-    /// The ids of the true window, for a record that states it.
-    pub fn restate(&mut self) -> Vec<Text> {
+    /// The fields of a `compaction` record with this id, if a reader would infer a wrong window.
+    pub fn correction(&mut self, id: Text) -> Option<Object> {
+        let reason = self.doubt.take()?;
+        let change = self.plain_change().unwrap_or_else(|| self.smallest_change());
+        if change.is_empty() && change.base == self.stated.latest() {
+            return None;
+        }
+        let fields = object! {
+            "reason": reason,
+            "window_after": change.base.map(|base| self.stated.id(base).clone()),
+            "without": (!change.without.is_empty()).then(|| self.ids_of(&change.without)),
+            "ids": self.ids_of(&change.with),
+        };
+        self.stated.push(id, change);
+        Some(fields)
+    }
+
+    /// The usual rewind or microcompaction, which takes no walk through the whole window.
+    fn plain_change(&self) -> Option<Change> {
+        let step = &self.steps[self.current.0];
+        let (mark, upsets) = self.steps[step.parent?.0].mark?;
+        (upsets == self.upsets && self.stated.holds(mark) && step.added.is_empty())
+            .then(|| Change { base: Some(mark), without: step.dropped.clone(), with: Vec::new() })
+    }
+
+    fn smallest_change(&self) -> Change {
+        let window = self.window();
+        let nearest = self.path().find_map(|step| step.mark).map(|(mark, _)| mark);
+        let from_latest = self.stated.change(self.stated.latest(), &window);
+        if from_latest.is_empty() {
+            return from_latest;
+        }
+        let bases = [None, nearest.filter(|mark| self.stated.holds(*mark))];
+        let changes = bases.map(|base| self.stated.change(base, &window));
+        changes.into_iter().chain([from_latest]).min_by_key(Change::size).unwrap_or_default()
+    }
+
+    /// The ids of the true window, for the summary with this id, which is added next.
+    pub fn restate(&mut self, id: Text) -> Json {
         self.doubt = None;
-        self.inferred = self.window();
-        self.inferred.iter().map(|item| self.ids[item.0].clone()).collect()
+        let with = self.window();
+        let ids = self.ids_of(&with);
+        self.stated.push(id, Change { with, ..Change::default() });
+        ids
+    }
+
+    fn ids_of(&self, items: &[Item]) -> Json {
+        items.iter().map(|item| self.ids[item.0].clone()).collect()
+    }
+
+    /// The current step and its ancestors.
+    fn path(&self) -> impl Iterator<Item = &Step> + Clone {
+        let current = &self.steps[self.current.0];
+        std::iter::successors(Some(current), |step| Some(&self.steps[step.parent?.0]))
     }
 
     fn window(&self) -> Vec<Item> {
-        let current = &self.steps[self.current.0];
-        let path = std::iter::successors(Some(current), |step| Some(&self.steps[step.parent?.0]));
+        let path = self.path();
         let dropped: HashSet<_> = path.clone().flat_map(|step| &step.dropped).collect();
         let items = path.flat_map(|step| &step.added).filter(|item| !dropped.contains(item));
         let mut window: Vec<_> = items.copied().chain(self.system_prompt).collect();
         window.sort_unstable();
         window.dedup();
         window
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+    use super::*;
+
+    #[test]
+    fn after_any_history_a_correction_leaves_the_true_window() {
+        for seed in 0..200 {
+            let mut tree = Tree::default();
+            for turn in 0..80_u8 {
+                let roll =
+                    |salt, sides: usize| xxh3_64_with_seed(&[turn, salt], seed) as usize % sides;
+                let (id, any_step) =
+                    (Text::from(turn.to_string()), StepId(roll(0, tree.steps.len())));
+                let items = Vec::from_iter((0..tree.ids.len()).step_by(1 + roll(1, 9)).map(Item));
+                match roll(2, 24) {
+                    0 => tree.set_system_prompt(id),
+                    1 => _ = tree.compact(items, &[]),
+                    2 => _ = tree.add(any_step, id, roll(3, 2) == 0),
+                    3 if roll(3, 4) == 0 => tree.change_run(),
+                    4..6 => _ = tree.drop_items(tree.current, items),
+                    6..9 => _ = tree.open(any_step),
+                    9..13 => _ = tree.open(tree.current),
+                    13..18 => _ = tree.add(tree.current, id, true),
+                    _ => {
+                        tree.correction(id);
+                        let error = tree.stated.change(tree.stated.latest(), &tree.window());
+                        assert!(error.is_empty(), "seed {seed}, turn {turn}");
+                    }
+                }
+            }
+        }
     }
 }

@@ -37,7 +37,7 @@ impl<'a> Conversations<'a> {
     }
 
     pub fn take(&mut self, document: Document, out: &mut Output) -> Result<()> {
-        let Document { line, array, value } = document;
+        let Document { line, array, value, .. } = document;
         if array != self.array {
             self.finish(out)?;
             self.array = array;

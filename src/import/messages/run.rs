@@ -16,7 +16,7 @@ use crate::import::Source;
 use crate::import::blocks::Call;
 use crate::import::calls::Calls;
 use crate::import::ids::{self, Recent, Unique, tagged};
-use crate::json::{Json, Object, Text};
+use crate::json::{Object, Text};
 use crate::object;
 
 pub struct Runs<'a> {
@@ -87,7 +87,7 @@ impl<'a> Runs<'a> {
         Ok(std::mem::take(&mut self.events))
     }
 
-    /// Adds the entries after the first `known`. With `window_id`, it first restates their window.
+    /// Adds the entries after the first `known`. With `window_id`, it first goes back to their window.
     fn add_entries(
         &mut self,
         talk: Conversation,
@@ -95,8 +95,7 @@ impl<'a> Runs<'a> {
         known: usize,
         mut window_id: Option<Text>,
     ) -> Result<()> {
-        let (mut calls, mut call_ids, mut window) =
-            (Calls::default(), Unique::default(), Vec::new());
+        let (mut calls, mut call_ids, mut last_input) = (Calls::default(), Unique::default(), None);
         for (position, (entry, &hash)) in talk.entries.into_iter().zip(hashes).enumerate() {
             let Entry { line, link, mut fields, rest, setting } = entry;
             let own_id = entry_id(position, hash);
@@ -123,12 +122,14 @@ impl<'a> Runs<'a> {
             }
             if position < known {
                 let is_input = matches!(fields["kind"].as_str(), Some("context" | "outcome"));
-                window.extend(is_input.then_some(id));
+                last_input = is_input.then_some(id).or(last_input);
                 continue;
             }
             if let Some(id) = window_id.take() {
-                let (reason, ids) = ("rewind", Json::from_iter(window.drain(..)));
-                self.push(line, id, object! { "kind": "compaction", "reason": reason, "ids": ids });
+                let rewind = object! {
+                    "kind": "compaction", "reason": "rewind", "window_after": last_input.take(),
+                };
+                self.push(line, id, rewind);
             }
             setting.into_iter().for_each(|(key, value)| fields.set(&key, value));
             fields.set_present("raw", rest.non_empty());

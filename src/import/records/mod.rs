@@ -96,8 +96,14 @@ impl<'a> Records<'a> {
         Ok(())
     }
 
-    pub fn evidence(&mut self, line: u64, mut fields: Object, out: &mut Output) {
-        let fault = self.chain.fault(&fields);
+    pub fn evidence(
+        &mut self,
+        line: u64,
+        mut fields: Object,
+        exact: Option<&Json>,
+        out: &mut Output,
+    ) {
+        let fault = self.chain.fault(&fields, exact);
         let fault = fault.filter(|fault| *fault != Fault::Unchained || self.chain.has_begun());
         self.protect_chain(&mut fields);
         if let Some(fault) = fault {

@@ -4,12 +4,6 @@ use unicode_width::UnicodeWidthStr;
 
 use super::*;
 
-fn screen(sandbox: &Sandbox, width: usize, args: &[&str]) -> String {
-    let output = sandbox.command(args).env("COLUMNS", width.to_string()).output().unwrap();
-    assert!(output.status.success(), "{args:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
-}
-
 #[test]
 fn the_dropped_table_leads_to_the_runbook() {
     let sandbox = incidents();
@@ -163,4 +157,49 @@ fn a_value_is_shown_unless_it_only_restates_the_call() {
     ]);
     assert!(!screen(&sandbox, 80, &["reconstruct", "same"]).contains("(value)"));
     assert_in_order(&screen(&sandbox, 80, &["reconstruct", "more"]), &["(value).urgency", "high"]);
+}
+
+#[test]
+fn a_shortened_id_is_not_shadowed_by_another_run() {
+    let [id, twin, run] =
+        ["Aa1", "Aa2", "Ab3"].map(|end| format!("call_Xk3vQ9aB7cD2{end}eF4gH6jK8m"));
+    let sandbox = store_of([call("r", &id), call("other", &twin), call(&run, "call_Xk3vQ9aB7")]);
+    for (listing, whole, key) in [(&["reconstruct", "r"][..], id, "id"), (&["runs"], run, "run_id")]
+    {
+        let screen = screen(&sandbox, 100, listing);
+        let shown = screen.split_whitespace().find(|word| word.starts_with("call_")).unwrap();
+        assert!(shown.len() < whole.len());
+        assert_eq!(sandbox.run(&["reconstruct", shown, "--json"]).exits(0).json()[key], whole);
+    }
+}
+
+#[test]
+fn what_is_suggested_works_for_every_item_of_a_window() {
+    let cites =
+        json!({"context": {"ids": ["shared", "own"], "sources": [{"id": "inline", "uri": "u"}]}});
+    let sandbox = store_of([
+        context("other", "shared", "x"),
+        context("-r", "own", "y"),
+        with(call("-r", "d1"), cites),
+    ]);
+    let screen = screen(&sandbox, 100, &["reconstruct", "d1"]);
+    let suggested =
+        Vec::from_iter(screen.lines().filter_map(|line| line.split_once("agentaudit ")));
+    assert_eq!(suggested.len(), 2);
+    for ((_, command), id) in
+        suggested.iter().flat_map(|it| ["shared", "own", "inline"].map(|id| (it, id)))
+    {
+        sandbox.run(&Vec::from_iter(command.replace("ID", id).split(' '))).exits(0);
+    }
+}
+
+#[test]
+fn one_long_id_does_not_cost_the_other_runs_their_columns() {
+    let long = "nightly-".repeat(8);
+    let sandbox =
+        store_of([at(call(&long, "d1"), "01:00:00"), at(call("short", "d2"), "02:00:00")]);
+    assert_in_order(
+        &screen(&sandbox, 80, &["runs"]),
+        &["CALLS", "short  2026-03-01 02:00", &long, "01:00"],
+    );
 }
