@@ -40,6 +40,7 @@ impl Error {
         let hint = match cause.kind() {
             NotFound => Some("check the path"),
             PermissionDenied => Some("check its owner and mode, or run as a user who has access"),
+            NotADirectory => Some("name a folder, not a file"),
             ReadOnlyFilesystem => Some("name a writable place, such as a mounted volume"),
             StorageFull | QuotaExceeded | FileTooLarge => {
                 Some("make room and run again; everything acknowledged so far is safe")

@@ -121,10 +121,14 @@ impl Observer for Tally<'_> {
             let Some(line) = *line else { continue };
             if let Some(error) = error {
                 self.totals.unparsed += 1;
+                let advice = match input.is_file && error.contains("EOF while parsing") {
+                    true => "; if the file is still being written, record it again later",
+                    false => "",
+                };
                 self.warn(
                     true,
                     &format!(
-                        "{}, line {line}: {error}; stored as unparsed record {}",
+                        "{}, line {line}: {error}; stored as unparsed record {}{advice}",
                         input.name.display(),
                         draft.id
                     ),

@@ -21,7 +21,7 @@ pub fn format_of(value: &Json, previous: Format) -> Format {
     let has_any = |keys: &[&str]| keys.iter().any(|key| fields.contains(key));
     let is_typed = || fields["type"].as_str().is_some() && !has_any(&["run_id", "session_id"]);
 
-    if has("event_id") && has_any(&["decision_type", "state_snapshot_ref"]) {
+    if has("event_id") && has_any(&["decision_type", "decision_value", "state_snapshot_ref"]) {
         Format::Flat
     } else if has("context_id") && has_any(&["source_type", "content_hash"])
         || has("decision_id") && has_any(&["decision_type", "context_ids", "action_taken"])
@@ -93,6 +93,7 @@ mod tests {
             (r#"{"model":"m","input":"hello"}"#, Format::Messages),
             (r#"[{"role":"user","content":"x"}]"#, Format::Messages),
             (r#"{"event_id":"e","decision_type":"generation"}"#, Format::Flat),
+            (r#"{"event_id":"e","decision_value":"x"}"#, Format::Flat),
             (r#"{"decision_id":"d","decision_type":"x","agent_id":"a"}"#, Format::Provenance),
             (r#"{"context_id":"c","source_type":"file"}"#, Format::Provenance),
             (r#"{"decision_id":"d","result":"ok"}"#, Format::Native),

@@ -11,7 +11,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::tree::read_regular;
 use super::{Format, detect};
-use crate::error::{Error, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::json::Json;
 use crate::time::{self, Time};
 
@@ -25,8 +25,19 @@ pub enum Harness {
 }
 
 impl Harness {
-    /// Where it keeps the user's transcripts. The folder may not exist.
-    pub fn folder(self) -> Result<PathBuf> {
+    /// The user's transcripts, in the order in which to record them.
+    pub fn logs(self) -> Result<Vec<PathBuf>> {
+        let folder = self.folder()?;
+        let exists = folder.metadata().unless_absent("read", &folder)?.is_some();
+        let logs = if exists { logs_in(&folder)? } else { Vec::new() };
+        if logs.is_empty() {
+            return Err(Error::new(format!("Claude Code has no transcripts in {}", folder.display()))
+                .hint("run this as the user who ran it, set CLAUDE_CONFIG_DIR, or name the folder that has them"));
+        }
+        Ok(logs)
+    }
+
+    fn folder(self) -> Result<PathBuf> {
         let configured = std::env::var_os("CLAUDE_CONFIG_DIR").filter(|dir| !dir.is_empty());
         let usual = || Some(std::env::home_dir()?.join(".claude"));
         let missing = || Error::new("cannot find the home folder").hint("set CLAUDE_CONFIG_DIR");

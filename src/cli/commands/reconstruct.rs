@@ -70,7 +70,13 @@ enum Moment {
 }
 
 fn parse_moment(text: &str) -> Result<Moment> {
-    text.parse().map(Moment::OfDay).or_else(|_| time::parse_argument(text).map(Moment::Exact))
+    let moment =
+        text.parse().map(Moment::OfDay).or_else(|_| time::parse_argument(text).map(Moment::Exact));
+    moment.map_err(|_| {
+        Error::new(
+            "give a time of day like 02:17:40, a time like 2027-01-02T02:10:00Z, or an age like 2h",
+        )
+    })
 }
 
 impl Moment {

@@ -120,7 +120,7 @@ fn recorder(args: &Args, settings: &Settings) -> Result<Recorder> {
 /// The files to read, with `None` for standard input. All are found before any is recorded.
 fn input_paths(args: &Args, ui: &Ui) -> Result<Vec<Option<PathBuf>>> {
     let mut paths = Vec::new();
-    for path in args.inputs.iter().cloned().chain(args.from.map(Harness::folder).transpose()?) {
+    for path in args.inputs.iter().cloned() {
         if path.as_os_str() == "-" {
             paths.push(None);
         } else if !path.metadata().cannot("read", &path)?.is_dir() {
@@ -134,6 +134,7 @@ fn input_paths(args: &Args, ui: &Ui) -> Result<Vec<Option<PathBuf>>> {
             paths.extend(logs.into_iter().map(Some));
         }
     }
+    paths.extend(args.from.map(Harness::logs).transpose()?.into_iter().flatten().map(Some));
     if paths.is_empty() && !(io::stdin().is_terminal() && args.snapshot.is_some()) {
         if io::stdin().is_terminal() {
             ui.say("Reading events from the terminal; Ctrl-D ends them.");

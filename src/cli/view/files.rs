@@ -80,6 +80,10 @@ impl<'r> Files<'r> {
     }
 
     pub fn write(mut self, folder: &Path, inquiry: &Inquiry, ui: &Ui) -> Result<()> {
+        if folder.is_file() {
+            return Err(Error::new(format!("{} is a file", folder.display()))
+                .hint("give --out a new folder"));
+        }
         DirBuilder::new().recursive(true).mode(0o700).create(folder).cannot("create", folder)?;
         let names = self.content.iter().map(|(name, ..)| name.as_str()).chain([RECORDS, SUMS]);
         if let Some(taken) =

@@ -103,6 +103,8 @@ impl Page<'_> {
             .iter()
             .filter(|event| event.text("/kind") == Some("context") && event.error().is_present());
         let failed = failed.count() as u64;
+        let unparsed =
+            run.records.iter().filter(|record| record.kind == Kind::Unparsed).count() as u64;
         let redactions =
             events.iter().filter_map(|event| event.get("/redactions").as_number::<u64>());
         let counted = |style, number: u64, noun, rest| match number {
@@ -111,7 +113,8 @@ impl Page<'_> {
         };
         let steps = [
             plain(count(summary.calls, "call")),
-            counted(BAD, summary.errors.saturating_sub(failed), "error", ""),
+            counted(BAD, summary.errors.saturating_sub(failed + unparsed), "error", ""),
+            counted(DOUBTFUL, unparsed, "unparsed line", ""),
             counted(BAD, failed, "input", " FAILED TO LOAD"),
             counted(PLAIN, run.sub_runs.len() as u64, "sub-agent", ""),
             counted(PLAIN, redactions.fold(0, u64::saturating_add), "secret", " redacted"),

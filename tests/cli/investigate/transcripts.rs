@@ -101,3 +101,22 @@ fn half_a_surrogate_pair_is_checked_as_it_was_written() {
         sandbox.run(&["record", "evidence.jsonl"]).exits(status);
     }
 }
+
+#[test]
+fn transcripts_are_found_or_missed_clearly_and_may_be_half_written() {
+    let sandbox = Sandbox::new();
+    let import = || sandbox.run(&["record", "--from", "claude"]);
+    assert_in_order(&import().exits(2).stderr, &["has no transcripts", "CLAUDE_CONFIG_DIR"]);
+
+    let line = |uuid, text| with(user(text), json!({"sessionId": "s1", "uuid": uuid}));
+    let whole = crate::sandbox::jsonl([line("u1", "Start"), line("u2", "Go on")]);
+    let path = "recorder/.claude/projects/p/s1.jsonl";
+    sandbox.write(path, &whole[..whole.len() - 5]);
+    assert_in_order(&import().exits(1).stderr, &["line 2", "record it again later"]);
+    sandbox.write(path, &whole);
+    import().exits(0);
+    assert_in_order(
+        &screen(&sandbox, 80, &["reconstruct", "s1"]),
+        &["0 calls, 1 unparsed line", "Start", "Go on"],
+    );
+}
