@@ -105,17 +105,9 @@ impl Input {
 
 /// Stored as unparsed lines, such input would be unreadable, and its secrets would go unseen.
 fn is_opaque(start: &[u8]) -> bool {
-    let openings: [&[u8]; 9] = [
-        b"\x1f\x8b",
-        b"\x28\xb5\x2f\xfd",
-        b"\xfd7zXZ",
-        b"BZh9",
-        b"PK\x03\x04",
-        b"{\0",
-        b"[\0",
-        b"\0{\0",
-        b"\0[\0",
-    ];
+    // The decoder's first read may give no more than three bytes.
+    let openings: [&[u8]; 9] =
+        [b"\x1f\x8b", b"(\xb5/", b"\xfd7z", b"BZh", b"PK\x03", b"{\0", b"[\0", b"\0{\0", b"\0[\0"];
     openings.iter().any(|opening| start.starts_with(opening))
 }
 

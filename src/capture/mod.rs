@@ -129,8 +129,7 @@ impl Recorder {
         observer: &mut dyn Observer,
     ) -> Result<()> {
         let rules = self.rules.clone();
-        let before =
-            if input.is_file { rules.store_now()? } else { Before(Evidence::new(Vec::new())?) };
+        let before = if input.is_file { rules.store_now()? } else { Before::default() };
         let ((framed, chunks), (converted, batches)) =
             (sync_channel(4), sync_channel(QUEUED_BATCHES));
         thread::scope(|scope| {

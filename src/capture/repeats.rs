@@ -8,6 +8,7 @@ use crate::json::Text;
 use crate::store::writer::Committed;
 
 /// The store as it was when an input was opened.
+#[derive(Default)]
 pub struct Before(pub Evidence);
 
 /// The stored records that an event of this input was matched with, a bit for each `seq`. Each is

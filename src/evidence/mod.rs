@@ -130,6 +130,7 @@ pub struct Found {
 }
 
 /// One or more stores, as they stood when they were opened.
+#[derive(Default)]
 pub struct Evidence {
     shelves: Vec<Shelf>,
 }
