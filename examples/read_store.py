@@ -195,17 +195,17 @@ class Pack:
     def decompress(self, frame: int) -> bytes:
         return zstandard.ZstdDecompressor().stream_reader(self.frames[frame]).read(2 << 20)
 
-    def leaves(self, address: int, depth: int = 0) -> Iterator[bytes]:
+    def leaves(self, address: int, depth: int = 0, escaped: bool = False) -> Iterator[bytes]:
         frame, offset = divmod(address, 1 << 24)
         nodes = self.nodes(frame)
         (header,) = struct.unpack_from("<I", nodes, offset)
         body = nodes[offset + 4 : offset + 4 + header // 2]
         require(depth <= 32 and (body or depth == 0), "malformed pack")
         if header % 2 == 0:
-            yield body
+            yield json.dumps(body.decode(), ensure_ascii=False)[1:-1].encode() if escaped else body
         else:
             for (child,) in struct.iter_unpack("<Q", body):
-                yield from self.leaves(child, depth + 1)
+                yield from self.leaves(child % (1 << 63), depth + 1, escaped or child >= 1 << 63)
 
     def value(self, digest: str, length: int) -> bytes:
         require(digest in self.roots, f"content {digest} is missing")

@@ -6,6 +6,7 @@ use crate::json::{Json, Object, Text};
 use crate::object;
 use crate::redact::Redactor;
 use crate::store::draft::{Contents, Draft, random_id};
+use crate::store::value::Value;
 
 /// Any longer string is content.
 const MAX_INLINE_BYTES: usize = 4096;
@@ -81,7 +82,7 @@ impl Prepared {
             memchr::memmem::find(bytes, b"\"sensitive\"").is_some(),
         );
         taker.path.push_str("/content");
-        taker.keep(redactor.bytes(bytes).into_owned(), false);
+        taker.take_bytes(redactor.bytes(bytes).into_owned());
         let mut fields = object! { "line": line, "error": error };
         fields.set("content", Json::Null);
         taker.finish(Kind::Unparsed, None, None, 0, fields)
@@ -193,29 +194,35 @@ impl<'a> Taker<'a> {
         self.path.truncate(parent);
     }
 
-    fn take(&mut self, value: Json) {
+    fn take(&mut self, mut value: Json) {
+        value.sort_keys();
         match value {
-            Json::String(text) => self.keep(String::from(text).into_bytes(), false),
-            mut value => {
-                let mut bytes = Vec::new();
-                value.sort_keys();
-                value.write(&mut bytes);
-                self.keep(bytes, true);
+            Json::String(text) => self.take_bytes(String::from(text).into_bytes()),
+            json if self.keeps_content() => {
+                self.contents.store(&self.path, Value::of_json(&json), true)
             }
+            json => self.withhold(json.to_string().as_bytes()),
         }
     }
 
-    fn keep(&mut self, bytes: Vec<u8>, json: bool) {
-        let path = self.path.as_str();
-        if self.sensitive {
-            self.withheld.push(object! { "path": path, "fingerprint": self.redactor.fingerprint(&bytes).to_string() }.into());
-        } else if self.circumstances.keep_content {
-            self.contents.store(path, bytes, json);
+    fn take_bytes(&mut self, bytes: Vec<u8>) {
+        if self.keeps_content() {
+            self.contents.store(&self.path, Value::new(bytes), false)
         } else {
-            self.withheld.push(
-                object! { "path": path, "sha256": Hash::of(&bytes), "length": bytes.len() }.into(),
-            );
+            self.withhold(&bytes)
         }
+    }
+
+    fn keeps_content(&self) -> bool {
+        self.circumstances.keep_content && !self.sensitive
+    }
+
+    fn withhold(&mut self, bytes: &[u8]) {
+        let path = self.path.as_str();
+        self.withheld.push(Json::Object(match self.sensitive {
+            true => object! { "path": path, "fingerprint": self.redactor.fingerprint(bytes).to_string() },
+            false => object! { "path": path, "sha256": Hash::of(bytes), "length": bytes.len() },
+        }));
     }
 
     fn finish(

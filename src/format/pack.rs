@@ -15,7 +15,7 @@ const CHECKED_FROM: usize = 16;
 const ENTRY: usize = 40;
 
 /// Where a node is: its frame's offset in the pack, times 2^24, plus its offset in the frame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Address(pub u64);
 
 impl Address {
@@ -32,10 +32,29 @@ impl Address {
     }
 }
 
+/// An entry of a list.
+#[derive(Clone, Copy)]
+pub struct Child {
+    pub address: Address,
+    /// Whether it stands for the node's text as a JSON string spells it, without the quotes.
+    pub escaped: bool,
+}
+
+impl Child {
+    pub fn parse(bytes: [u8; 8]) -> Self {
+        let word = u64::from_le_bytes(bytes);
+        Self { address: Address(word & u64::MAX >> 1), escaped: word >> 63 == 1 }
+    }
+
+    pub fn to_bytes(self) -> [u8; 8] {
+        (self.address.0 | u64::from(self.escaped) << 63).to_le_bytes()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Node<'a> {
     Leaf(&'a [u8]),
-    /// The addresses of earlier nodes, whose bytes in order are this node's.
+    /// Two or more [`Child`] entries, whose bytes in order are this node's.
     List(&'a [[u8; 8]]),
 }
 

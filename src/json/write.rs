@@ -8,23 +8,28 @@ pub fn write_string(text: &str, out: &mut Vec<u8>) {
 impl Json {
     /// Appends compact JSON, keys in their order.
     pub fn write(&self, out: &mut Vec<u8>) {
+        self.write_with(out, &mut write_string);
+    }
+
+    /// Like [`write`](Self::write), with `string` to append each string that is not a key.
+    pub fn write_with(&self, out: &mut Vec<u8>, string: &mut impl FnMut(&str, &mut Vec<u8>)) {
         match self {
             Json::Null => out.extend(b"null"),
             Json::Bool(true) => out.extend(b"true"),
             Json::Bool(false) => out.extend(b"false"),
             Json::Number(digits) => out.extend(digits.as_bytes()),
-            Json::String(text) => write_string(text, out),
+            Json::String(text) => string(text, out),
             Json::Array(items) => {
                 out.push(b'[');
                 for (position, item) in items.iter().enumerate() {
                     out.extend((position > 0).then_some(b','));
-                    item.write(out);
+                    item.write_with(out, string);
                 }
                 out.push(b']');
             }
             Json::Object(object) => {
                 out.push(b'{');
-                object.write_members(out);
+                object.write_members_with(out, string);
                 out.push(b'}');
             }
         }
@@ -77,11 +82,15 @@ impl Json {
 impl Object {
     /// Appends the members without the braces around them.
     pub fn write_members(&self, out: &mut Vec<u8>) {
+        self.write_members_with(out, &mut write_string);
+    }
+
+    fn write_members_with(&self, out: &mut Vec<u8>, string: &mut impl FnMut(&str, &mut Vec<u8>)) {
         for (position, (key, value)) in self.iter().enumerate() {
             out.extend((position > 0).then_some(b','));
             write_string(key, out);
             out.push(b':');
-            value.write(out);
+            value.write_with(out, string);
         }
     }
 }

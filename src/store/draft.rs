@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::packer::Value;
+use super::value::Value;
 use crate::format::hash::Hash;
 use crate::format::record::{ContentRef, Kind};
 use crate::index::facts::Facts;
@@ -28,9 +28,8 @@ pub struct Contents {
 }
 
 impl Contents {
-    pub fn store(&mut self, path: &str, bytes: Vec<u8>, json: bool) {
-        let value = Value::new(bytes);
-        self.cite(path, value.hash, value.length(), json);
+    pub fn store(&mut self, path: &str, value: Value, json: bool) {
+        self.cite(path, value.hash, value.length, json);
         self.values.push(value.into());
     }
 
@@ -74,7 +73,7 @@ impl Draft {
 
     /// The bytes that it holds.
     pub fn weight(&self) -> u64 {
-        self.body.len() as u64 + self.values.iter().map(|value| value.length()).sum::<u64>()
+        self.body.len() as u64 + self.values.iter().map(|value| value.length).sum::<u64>()
     }
 }
 

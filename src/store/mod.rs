@@ -7,4 +7,5 @@ pub mod indexer;
 pub mod packer;
 mod recovery;
 mod resume;
+pub mod value;
 pub mod writer;

@@ -1,25 +1,24 @@
 //! Adds values to a pack, storing only the nodes that it lacks.
 //!
-//! A value is cut where its bytes say so, not at fixed offsets, so a history that grew by one step
-//! has all its old leaves. The lists above them are cut the same way, so it has its old lists too.
+//! The lists above the leaves end where their children's keys say so, so a history that grew by one
+//! step has its old lists as well as its old leaves.
 
 use std::sync::Arc;
 
-use fastcdc::v2020::FastCDC;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::files::Files;
+use super::value::Value;
 use crate::error::{IoContext, Result};
 use crate::format::hash::Hash;
-use crate::format::pack::{Address, Frame, MAX_VALUES, Node};
+use crate::format::pack::{Address, Child, Frame, MAX_DEPTH, MAX_VALUES, Node};
 use crate::index::hints;
 use crate::verify::pack::{DecodedFrame, Pack};
 use crate::verify::source::{Blob, Source};
 
-const MIN_LEAF: usize = 512;
-const USUAL_LEAF: usize = 1024;
-const MAX_LEAF: usize = 8192;
-const USUAL_CHILDREN: u64 = 12;
+/// Keeps even crafted content well within the depth that readers follow.
+const MIN_CHILDREN: usize = 4;
+const USUAL_CHILDREN: u64 = 8;
 const MAX_CHILDREN: usize = 64;
 const REMEMBERED_HINTS: usize = 1 << 20;
 
@@ -35,32 +34,8 @@ impl Effort {
     pub const ARCHIVING: Self = Self { level: 7, frame_bytes: 512 << 10 };
 }
 
-/// Content, hashed and cut into leaves.
-pub struct Value {
-    pub hash: Hash,
-    bytes: Vec<u8>,
-    /// Each leaf's length and key.
-    leaves: Vec<(usize, u64)>,
-}
-
-impl Value {
-    pub fn new(bytes: Vec<u8>) -> Self {
-        let hash = Hash::of(&bytes);
-        Self::with_hash(bytes, hash)
-    }
-
-    /// For bytes that were just checked against this hash.
-    pub fn with_hash(bytes: Vec<u8>, hash: Hash) -> Self {
-        let cuts = FastCDC::new(&bytes, MIN_LEAF, USUAL_LEAF, MAX_LEAF);
-        let leaves =
-            cuts.map(|cut| (cut.length, xxh3_64(&bytes[cut.offset..][..cut.length]))).collect();
-        Self { hash, bytes, leaves }
-    }
-
-    pub fn length(&self) -> u64 {
-        self.bytes.len() as u64
-    }
-}
+/// A node, and the key that its bytes have.
+type Keyed = (Child, u64);
 
 pub struct Packer {
     files: Files,
@@ -104,22 +79,69 @@ impl Packer {
     }
 
     pub fn add(&mut self, value: &Value) -> Result<()> {
-        let (mut level, mut rest) = (Vec::with_capacity(value.leaves.len()), &value.bytes[..]);
-        for &(length, key) in &value.leaves {
-            let leaf;
-            (leaf, rest) = rest.split_at(length);
-            level.push((self.intern(Node::Leaf(leaf), key)?, key));
+        let (mut leaves, mut parts) = (value.leaves(), Vec::with_capacity(value.parts().len()));
+        for part in value.parts() {
+            let store = |(leaf, key)| Ok((self.intern(Node::Leaf(leaf), key)?, key));
+            let stored = leaves.by_ref().take(part.leaves).map(store).collect::<Result<_>>()?;
+            let (root, key) = self.tree(stored)?;
+            parts.push((Child { escaped: part.escaped, ..root }, key));
         }
-        while level.len() > 1 {
-            level = self.list(&level)?;
+        let (root, _) = self.tree(parts)?;
+        self.list_value(value.hash, root.address)
+    }
+
+    /// Adds values of another pack node by node, which is far less work than their whole bytes.
+    /// What it cannot read it leaves out, so the caller has to check the result.
+    pub fn copy(
+        &mut self,
+        from: &Pack,
+        values: impl Iterator<Item = (Hash, Address)>,
+    ) -> Result<()> {
+        let mut copied = foldhash::HashMap::default();
+        for (hash, root) in values {
+            if let Some(root) = self.copy_node(from, root, 0, &mut copied)? {
+                self.list_value(hash, root)?;
+            }
         }
-        let root = match level.first() {
-            Some((root, _)) => *root,
-            None => self.intern(Node::Leaf(&[]), xxh3_64(&[]))?,
-        };
-        if self.listed_root(value.hash)? != Some(root) {
-            self.values.insert(value.hash, root);
-            self.hint(value.hash.short(), self.end);
+        Ok(())
+    }
+
+    fn copy_node(
+        &mut self,
+        from: &Pack,
+        address: Address,
+        depth: usize,
+        copied: &mut foldhash::HashMap<Address, Address>,
+    ) -> Result<Option<Address>> {
+        if let Some(copy) = copied.get(&address) {
+            return Ok(Some(*copy));
+        }
+        let (frame, mut children) = (from.frame(address.frame())?, Vec::new());
+        let node =
+            match frame.as_ref().and_then(|frame| Node::parse(&frame.nodes, address.offset())) {
+                Some(Node::List(old)) if depth < MAX_DEPTH => {
+                    for child in old.iter().copied().map(Child::parse) {
+                        let Some(address) =
+                            self.copy_node(from, child.address, depth + 1, copied)?
+                        else {
+                            return Ok(None);
+                        };
+                        children.push(Child { address, ..child }.to_bytes());
+                    }
+                    Node::List(&children)
+                }
+                Some(leaf @ Node::Leaf(_)) => leaf,
+                _ => return Ok(None),
+            };
+        let copy = self.intern(node, xxh3_64(node.bytes()))?.address;
+        copied.insert(address, copy);
+        Ok(Some(copy))
+    }
+
+    fn list_value(&mut self, hash: Hash, root: Address) -> Result<()> {
+        if self.listed_root(hash)? != Some(root) {
+            self.values.insert(hash, root);
+            self.hint(hash.short(), self.end);
         }
         if self.values.len() == MAX_VALUES { self.end_frame() } else { Ok(()) }
     }
@@ -162,29 +184,30 @@ impl Packer {
         self.files.replace(hints_file, &hints::build(&all))
     }
 
-    /// The level above these nodes.
-    fn list(&mut self, nodes: &[(Address, u64)]) -> Result<Vec<(Address, u64)>> {
-        let (mut above, mut children) = (Vec::new(), Vec::new());
-        for (position, &(address, key)) in nodes.iter().enumerate() {
-            children.push(address.0.to_le_bytes());
-            let is_last = position + 1 == nodes.len();
-            if is_last && children.len() == 1 {
-                above.push((address, key));
-            } else if is_last
-                || children.len() == MAX_CHILDREN
-                || (children.len() > 1 && key % USUAL_CHILDREN == 0)
-            {
-                let key = xxh3_64(children.as_flattened());
-                above.push((self.intern(Node::List(&children), key)?, key));
-                children.clear();
+    /// Builds lists over one or more nodes, level by level, up to a single root.
+    fn tree(&mut self, mut level: Vec<Keyed>) -> Result<Keyed> {
+        while level.len() > 1 {
+            let (mut above, mut children) = (Vec::new(), Vec::new());
+            for (position, &(child, key)) in level.iter().enumerate() {
+                children.push(child.to_bytes());
+                let is_last = position + 1 == level.len();
+                let is_cut = children.len() >= MIN_CHILDREN && key % USUAL_CHILDREN == 0;
+                if is_last && children.len() == 1 {
+                    above.push((child, key));
+                } else if is_last || is_cut || children.len() == MAX_CHILDREN {
+                    let key = xxh3_64(children.as_flattened());
+                    above.push((self.intern(Node::List(&children), key)?, key));
+                    children.clear();
+                }
             }
+            level = above;
         }
-        Ok(above)
+        Ok(level[0])
     }
 
     /// A node is reused only if the bytes stored are its very bytes, so neither a collision of keys
     /// nor a planted hint can change what is recorded.
-    fn intern(&mut self, node: Node, key: u64) -> Result<Address> {
+    fn intern(&mut self, node: Node, key: u64) -> Result<Child> {
         if let Some(address) = self.hinted(key).map(Address) {
             let is_there = |nodes: &[u8]| Node::parse(nodes, address.offset()) == Some(node);
             let found = match &self.pack {
@@ -195,7 +218,7 @@ impl Packer {
                 _ => false,
             };
             if found {
-                return Ok(address);
+                return Ok(Child { address, escaped: false });
             }
         }
         if self.nodes.len() >= self.effort.frame_bytes {
@@ -204,7 +227,7 @@ impl Packer {
         let address = Address::new(self.end, self.nodes.len());
         node.write(&mut self.nodes);
         self.hint(key, address.0);
-        Ok(address)
+        Ok(Child { address, escaped: false })
     }
 
     fn listed_root(&mut self, hash: Hash) -> Result<Option<Address>> {

@@ -1,6 +1,7 @@
 //! Squares the open segment's files with `head`, without adopting or hiding anything.
 
 use super::draft::{Contents, Draft};
+use super::value::Value;
 use super::writer::{Locked, now};
 use crate::error::Result;
 use crate::format::hash::Hash;
@@ -63,7 +64,7 @@ impl Locked<'_> {
         let mut pieces = tail.chunks(MAX_STORED_BYTES as usize);
         let mut fields = object! { "bytes": tail.len() as u64 + found.pack - signed.pack };
         for (key, piece) in ["content", "content_continued"].into_iter().zip(&mut pieces) {
-            contents.store(&format!("/{key}"), piece.into(), false);
+            contents.store(&format!("/{key}"), Value::new(piece.into()), false);
             fields.set(key, Json::Null);
         }
         let (pack_end, salvaged) = match pack {

@@ -16,7 +16,7 @@ use crate::index::builder::IndexBuilder;
 use crate::index::hints;
 use crate::store::files::Files;
 use crate::store::indexer;
-use crate::store::packer::{Effort, Packer, Value};
+use crate::store::packer::{Effort, Packer};
 use crate::verify::audit;
 use crate::verify::log::Line;
 use crate::verify::pack::Catalogue;
@@ -137,21 +137,8 @@ fn write_pack(files: &Files, old: &Segment, cited: &[Hash]) -> Result<Option<Str
         return Ok(None);
     };
     let (mut unread, file) = (catalogue(old)?.values, files.stage(&old.name.pack())?);
-    let roots: Vec<_> = cited.iter().filter_map(|hash| unread.remove_entry(hash)).collect();
-    let read = |&(hash, root): &_| {
-        let mut bytes = Vec::new();
-        let sound = pack.read(root, hash, u64::MAX, |leaf| bytes.extend_from_slice(leaf))?;
-        if sound { Ok(Value::with_hash(bytes, hash)) } else { Err(unsound(old.name)) }
-    };
     let mut packer = Packer::new(files.clone(), file.clone(), Effort::ARCHIVING);
-    for roots in roots.chunks(4 * rayon::current_num_threads()) {
-        roots
-            .par_iter()
-            .map(read)
-            .collect::<Result<Vec<_>>>()?
-            .iter()
-            .try_for_each(|value| packer.add(value))?;
-    }
+    packer.copy(pack, cited.iter().filter_map(|hash| unread.remove_entry(hash)))?;
     packer.sync().map(|_| Some(file))
 }
 

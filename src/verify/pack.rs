@@ -12,8 +12,9 @@ use super::log::blocks;
 use super::source::{Blob, Source};
 use crate::error::Result;
 use crate::format::hash::Hash;
-use crate::format::pack::{Address, FIXED_HEADER, Frame, MAGIC, MAX_DEPTH, Node};
+use crate::format::pack::{Address, Child, FIXED_HEADER, Frame, MAGIC, MAX_DEPTH, Node};
 use crate::format::record::MAX_STORED_BYTES;
+use crate::json::write_string;
 
 /// Bounds the work that a pack made of false frames can cause.
 const MAX_FALSE_FRAMES: usize = 1000;
@@ -134,28 +135,34 @@ impl Pack {
         mut sink: impl FnMut(&[u8]),
     ) -> Result<bool> {
         let (mut hasher, mut left) = (Sha256::new(), limit.min(MAX_STORED_BYTES));
-        let mut take = |leaf: &[u8]| {
-            hasher.update(leaf);
-            sink(leaf);
-            left.checked_sub(leaf.len() as u64).map(|rest| left = rest).is_some()
+        let mut quoted = Vec::new();
+        let mut take = |leaf: &[u8], escaped: bool| {
+            let bytes = if escaped { escape(leaf, &mut quoted)? } else { leaf };
+            hasher.update(bytes);
+            sink(bytes);
+            left.checked_sub(bytes.len() as u64).map(|rest| left = rest)
         };
-        Ok(self.expand(root, 0, &mut take)? && Hash::from(hasher) == hash)
+        Ok(self.expand(Child { address: root, escaped: false }, 0, &mut take)?
+            && Hash::from(hasher) == hash)
     }
 
     /// Lists have two children or more and leaves below them are never empty, so the work is
     /// bounded by the bytes that `take` accepts.
     fn expand(
         &self,
-        address: Address,
+        node: Child,
         depth: usize,
-        take: &mut impl FnMut(&[u8]) -> bool,
+        take: &mut impl FnMut(&[u8], bool) -> Option<()>,
     ) -> Result<bool> {
-        let Some(frame) = self.frame(address.frame())? else { return Ok(false) };
-        match Node::parse(&frame.nodes, address.offset()) {
-            Some(Node::Leaf(bytes)) => Ok((depth == 0 || !bytes.is_empty()) && take(bytes)),
+        let Some(frame) = self.frame(node.address.frame())? else { return Ok(false) };
+        match Node::parse(&frame.nodes, node.address.offset()) {
+            Some(Node::Leaf(bytes)) => {
+                Ok((depth == 0 || !bytes.is_empty()) && take(bytes, node.escaped).is_some())
+            }
             Some(Node::List(children)) if depth < MAX_DEPTH => {
-                for child in children {
-                    if !self.expand(Address(u64::from_le_bytes(*child)), depth + 1, take)? {
+                for child in children.iter().copied().map(Child::parse) {
+                    let escaped = node.escaped || child.escaped;
+                    if !self.expand(Child { escaped, ..child }, depth + 1, take)? {
                         return Ok(false);
                     }
                 }
@@ -180,4 +187,10 @@ impl Pack {
         }
         Ok(range.end)
     }
+}
+
+fn escape<'a>(leaf: &[u8], quoted: &'a mut Vec<u8>) -> Option<&'a [u8]> {
+    quoted.clear();
+    write_string(str::from_utf8(leaf).ok()?, quoted);
+    quoted.get(1..quoted.len() - 1)
 }

@@ -2,6 +2,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
 
+use agentaudit::format::hash::Hash;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
@@ -9,6 +10,11 @@ use crate::sandbox::{Sandbox, jsonl};
 
 fn column(records: &[Value], key: &str) -> Vec<Value> {
     records.iter().map(|record| record[key].clone()).collect()
+}
+
+fn pack_bytes(sandbox: &Sandbox) -> u64 {
+    let segment = fs::read_dir(sandbox.path("store/snapshots")).unwrap().next().unwrap().unwrap();
+    segment.path().join("content.pack").metadata().unwrap().len()
 }
 
 #[test]
@@ -104,22 +110,18 @@ fn content_is_withheld_by_flag_by_rule_and_by_the_event() {
 
 #[test]
 fn a_growing_history_takes_room_for_its_new_bytes_only() {
-    let pack_bytes = |steps: u64, calls: usize| {
+    let stored = |steps: u64, calls: usize| {
         let sandbox = Sandbox::new();
         let message = |step: u64| {
-            (0..30)
-                .map(|i| agentaudit::format::hash::Hash::of(format!("{step} {i}")).to_string())
-                .collect::<String>()
+            (0..30).map(|i| Hash::of(format!("{step} {i}")).to_string()).collect::<String>()
         };
         let events: Vec<_> = (1..=steps)
             .map(|step| json!({"state": Vec::from_iter((0..step).map(message))}))
             .collect();
         events.chunks(events.len() / calls).for_each(|events| sandbox.record(events.to_vec()));
-        let segment =
-            fs::read_dir(sandbox.path("store/snapshots")).unwrap().next().unwrap().unwrap();
-        segment.path().join("content.pack").metadata().unwrap().len()
+        pack_bytes(&sandbox)
     };
-    let (short, long) = (pack_bytes(20, 20), pack_bytes(80, 20));
+    let (short, long) = (stored(20, 20), stored(80, 20));
     assert!(long < 5 * short, "four times the steps took {long} bytes, against {short}");
 }
 
@@ -173,4 +175,18 @@ fn what_cannot_be_meant_as_input_or_as_a_store_is_refused() {
         assert!(stderr.contains(cause) && stderr.contains("hint:"), "{stderr}");
     }
     assert_eq!(sandbox.stored().len(), 1);
+}
+
+#[test]
+fn a_state_shares_the_text_that_it_quotes() {
+    let sandbox = Sandbox::new();
+    let line = |i: u8| format!("{} \"é😀\\ {}\n", Hash::of(format!("{i}")), char::from(i % 128));
+    let text = String::from_iter((0..=255).map(line));
+    let state = json!({"history": [text, "short", {"again": text}]});
+    sandbox.record([json!({"result": text})]);
+    let before = pack_bytes(&sandbox);
+    sandbox.record([json!({"state": state})]);
+    assert!(pack_bytes(&sandbox) < before + 400, "{} after {before}", pack_bytes(&sandbox));
+    let stored = state.to_string();
+    assert_eq!(sandbox.run(&["show", &format!("sha256:{}", Hash::of(&stored))]).stdout, stored);
 }

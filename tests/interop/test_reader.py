@@ -97,6 +97,9 @@ class Reader(Sandbox):
         self.agentaudit("record", stdin=b"\xff not JSON\n", status=1)
         self.agentaudit("record", stdin=b'{"n":' + b"7" * 4000 + b"}\n")
         self.contents["odd"] = [f'{{"a":{10**30},"é":[1.5,null]}}'.encode(), b"\xff not JSON"]
+        quoted = ["".join(map(chr, range(300))) * 40 + "😀"]
+        self.record([context("quoted", quoted)])
+        self.contents["odd"].append(json.dumps(quoted, ensure_ascii=False).encode())
         words = random.Random(1).choices([f"word{n}" for n in range(5000)], k=800_000)
         self.record_run("long", [" ".join(words[:n]) for n in (900, 9000, 700_000, 800_000)])
         self.assert_extracts_the_contents()
