@@ -23,7 +23,7 @@ use crate::format::segment::SegmentName;
 use crate::index::facts::RunSummaries;
 pub use crate::index::facts::RunSummary;
 use crate::index::keys::Query;
-pub use crate::index::keys::{Field, INDEXED_PREFIX, Lookup};
+pub use crate::index::keys::{Field, Lookup};
 use crate::verify::finding::{Finding, Verdict};
 use crate::verify::store::Store;
 
@@ -146,10 +146,7 @@ impl Evidence {
     pub fn find(&self, lookups: &[Lookup]) -> Result<Found> {
         let query = Query::new(lookups);
         let mut found = Found::default();
-        if lookups
-            .iter()
-            .any(|lookup| matches!(lookup, Lookup::Prefix(_, text) if text.len() < INDEXED_PREFIX))
-        {
+        if !lookups.iter().all(|lookup| lookup.is_indexed()) {
             let select = |record: Checked| query.matches(&record.fields).then_some(record);
             let needle = |lookup: &Lookup| match *lookup {
                 Lookup::Exact(_, text)

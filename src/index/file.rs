@@ -18,6 +18,7 @@ use crate::format::seal::{Extent, Fields, Position};
 use crate::format::segment::SegmentName;
 use crate::verify::source::Source;
 
+/// Any change to the body or to how keys are made needs a new number, so that old files are ignored.
 const TITLE: &str = "agentaudit index v1\n";
 const MAX_NOTE: u64 = 1 << 14;
 const ENTRY: usize = 12;

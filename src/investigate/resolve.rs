@@ -7,7 +7,7 @@ use super::event::ids_in;
 use super::run::{Run, RunQuery, summaries};
 use super::{Inquiry, Loss};
 use crate::error::Result;
-use crate::evidence::{Checked, Field, INDEXED_PREFIX, Lookup, RunSummary};
+use crate::evidence::{Checked, Field, Lookup, RunSummary};
 use crate::json::Text;
 use crate::verify::segment::Removal;
 
@@ -131,7 +131,7 @@ impl Inquiry {
         let typed = exact.id.as_str();
         let runs = match typed {
             "last" => Vec::from_iter(self.last_run()?),
-            _ if typed.len() < INDEXED_PREFIX => {
+            _ if !Lookup::Prefix(Field::Run, typed).is_indexed() => {
                 self.runs()?.into_iter().filter(|run| run.run_id.starts_with(typed)).collect()
             }
             _ => summaries(&self.find(&[Lookup::Prefix(Field::Run, typed)])?),

@@ -21,7 +21,7 @@ pub struct ShortIds {
 impl Inquiry {
     /// Shortens these ids of records so that no other record or run in the stores fits them.
     pub fn short_ids<'a>(&self, ids: impl IntoIterator<Item = &'a str>) -> Result<ShortIds> {
-        // The index cannot tell results apart by their first bytes, so their calls stand for them.
+        // A result's id is cut where its call's is, so that the two can be matched by eye.
         let ids = Vec::from_iter(ids.into_iter().map(|id| id.strip_prefix(RESULT).unwrap_or(id)));
         let shortest = ids.iter().filter_map(|id| shortest(id));
         let lookups =
@@ -81,7 +81,9 @@ impl ShortIds {
 /// The least that is shown of a generated id, if that is worth it.
 fn shortest(id: &str) -> Option<&str> {
     let prefix = &id[..id.ceil_char_boundary(random_end(id)?.max(USUAL_LENGTH))];
-    (prefix.len() + MIN_SAVING <= id.len()).then(|| prefix.strip_suffix('-').unwrap_or(prefix))
+    let prefix = (prefix.len() + MIN_SAVING <= id.len())
+        .then(|| prefix.strip_suffix('-').unwrap_or(prefix))?;
+    Lookup::Prefix(Field::Id, prefix).is_indexed().then_some(prefix)
 }
 
 /// Where the id has had [`RANDOM_LENGTH`] characters of a part that looks generated.
