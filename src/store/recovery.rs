@@ -2,7 +2,7 @@
 
 use super::draft::{Contents, Draft};
 use super::value::Value;
-use super::writer::{Locked, now};
+use super::writer::Locked;
 use crate::error::Result;
 use crate::format::hash::Hash;
 use crate::format::record::{Kind, MAX_STORED_BYTES};
@@ -88,7 +88,7 @@ impl Locked<'_> {
         let draft = Draft::about_the_store(Kind::Recovery, contents, fields);
         let committed = self.commit(
             &mut [draft],
-            now(),
+            self.writer.now(),
             Lengths { pack: pack_end, ..signed },
             !tail.is_empty(),
         )?;

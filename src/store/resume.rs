@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::draft::{Contents, Draft};
-use super::writer::{Writer, now};
+use super::writer::Writer;
 use crate::error::Result;
 use crate::format::checkpoint::Origin;
 use crate::format::note::Signed;
@@ -102,7 +102,7 @@ impl Writer {
         parsed: Option<Seal>,
         why: &str,
     ) -> Result<(Seal, Vec<Draft>)> {
-        let (at, old) = (now(), parsed.map(|head| head.extent));
+        let (at, old) = (self.now(), parsed.map(|head| head.extent));
         let mut names = list_segments(&self.files.source)?.0;
         if let Some((name, bytes)) =
             old.as_ref().map(|old| old.name).or(names.last().copied()).zip(stored.as_ref())

@@ -53,6 +53,8 @@ pub struct Writer {
     pub files: Files,
     pub signer: Signer,
     pub warnings: Vec<Warning>,
+    /// Dates records, and ages segments. Tests replace it.
+    pub clock: Box<dyn Fn() -> Time + Send + Sync>,
     pub(super) local: Option<LocalHeads>,
     /// The latest `head` that this process signed or verified.
     pub(super) known: Option<Seal>,
@@ -74,7 +76,8 @@ impl Writer {
         files.create_root()?;
         let local = state_folder.and_then(|state| LocalHeads::of(root, state));
         let (warnings, known, packer, own_index, index_is_due) = Default::default();
-        Ok(Self { files, signer, warnings, local, known, packer, own_index, index_is_due })
+        let clock = Box::new(Utc::now);
+        Ok(Self { files, signer, warnings, clock, local, known, packer, own_index, index_is_due })
     }
 
     /// Takes the lock, and deals with whatever has happened to the store since it was last held.
@@ -84,6 +87,11 @@ impl Writer {
         let mut locked = Locked { writer: self, head, _lock: lock };
         locked.settle(notes)?;
         Ok(locked)
+    }
+
+    /// To the millisecond, as it is stored.
+    pub fn now(&self) -> Time {
+        (self.clock)().trunc_subsecs(3)
     }
 
     pub(super) fn warn(&mut self, is_finding: bool, message: String) {
@@ -123,16 +131,12 @@ pub struct Locked<'a> {
     _lock: File,
 }
 
-pub(super) fn now() -> Time {
-    Utc::now().trunc_subsecs(3)
-}
-
 impl Locked<'_> {
     /// Returns once the records are durable. It takes their facts and content out of the drafts.
     pub fn append(&mut self, mut drafts: &mut [impl BorrowMut<Draft>]) -> Result<Vec<Committed>> {
         let mut committed = Vec::with_capacity(drafts.len());
         while !drafts.is_empty() {
-            let at = now();
+            let at = self.writer.now();
             let lengths = self.open_segment_for(at)?;
             let done = self.commit(drafts, at, lengths, false)?;
             drafts = &mut drafts[done.len()..];
@@ -144,7 +148,7 @@ impl Locked<'_> {
     /// Puts a statement on the record, then its receipt beside the seal of the segment concerned.
     pub fn state(&mut self, segment: SegmentName, statement: &Statement) -> Result<()> {
         let (kind, fields) = statement.to_event(segment);
-        let at = now();
+        let at = self.writer.now();
         let lengths = self.open_segment_for(at)?;
         let tree = self.head.extent.end.frontier.clone();
         self.commit(
@@ -174,8 +178,8 @@ impl Locked<'_> {
             return Ok(());
         }
         if extent.open.is_some() {
-            self.head =
-                self.writer.publish_head(Extent { open: None, signed_at: now(), ..extent })?;
+            let signed_at = self.writer.now();
+            self.head = self.writer.publish_head(Extent { open: None, signed_at, ..extent })?;
         }
         let (seal_file, seal) = (self.head.extent.name.seal(), self.head.to_bytes());
         if self.writer.files.source.read(&seal_file)?.as_ref() != Some(&seal) {

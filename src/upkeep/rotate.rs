@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use chrono::{NaiveTime, Utc};
+use chrono::NaiveTime;
 
 use super::Upkeep;
 use super::plan::{Action, Plan, Step};
@@ -49,13 +49,13 @@ struct Due {
 }
 
 impl Policy {
-    fn closes(&self, head: &Extent) -> bool {
+    fn closes(&self, head: &Extent, now: Time) -> bool {
         head.records() > 0
-            && (self.close || head.open.is_none() || head.name.day < Utc::now().date_naive())
+            && (self.close || head.open.is_none() || head.name.day < now.date_naive())
     }
 
-    fn due(&self, newest: Time) -> Due {
-        let age = (Utc::now() - newest).to_std().ok();
+    fn due(&self, newest: Time, now: Time) -> Due {
+        let age = (now - newest).to_std().ok();
         let passed = |limit: Option<Duration>| limit.is_some() && age >= limit;
         Due {
             compress: passed(Some(self.compress_after)),
@@ -70,26 +70,28 @@ impl Upkeep {
     pub fn close_finished(&mut self, policy: &Policy) -> Result<Option<SegmentName>> {
         let mut store = self.writer.lock()?;
         let head = store.head.extent.clone();
-        if policy.closes(&head) {
+        let closes = policy.closes(&head, store.writer.now());
+        if closes {
             store.close()?
         } else {
             store.index_now()?
         }
-        Ok((policy.closes(&head) && head.open.is_some()).then_some(head.name))
+        Ok((closes && head.open.is_some()).then_some(head.name))
     }
 
     /// Writes nothing. With `closing`, it plans as if [`close_finished`](Self::close_finished) had run.
     pub fn plan_rotation(&self, policy: &Policy, closing: bool) -> Result<Rotation> {
-        let (store, mut rotation) = (self.read()?, Rotation::default());
+        let (store, now, mut rotation) = (self.read()?, self.writer.now(), Rotation::default());
         let open = store.head.as_ref().map(|head| &head.extent).filter(|head| head.open.is_some());
-        rotation.closes = open.filter(|head| closing && policy.closes(head)).map(|head| head.name);
+        rotation.closes =
+            open.filter(|head| closing && policy.closes(head, now)).map(|head| head.name);
         let is_closed = |name: &&SegmentName| {
             open.is_none_or(|open| open.name != **name) || rotation.closes.is_some()
         };
         let closed: Vec<_> = store.names.iter().filter(is_closed).copied().collect();
         let due = closed
             .iter()
-            .map(|name| due(&*store.segment(*name)?, policy))
+            .map(|name| due(&*store.segment(*name)?, policy, now))
             .collect::<Result<Vec<_>>>()?;
 
         let due_for = |wanted: fn(&Due) -> bool| {
@@ -134,9 +136,9 @@ impl Upkeep {
 
 /// Goes by the newest signed `at`. The name's day, which is never later by much, saves reading
 /// segments for which nothing can be due.
-fn due(segment: &Segment, policy: &Policy) -> Result<Due> {
+fn due(segment: &Segment, policy: &Policy, now: Time) -> Result<Due> {
     let (at_most, gone) =
-        (policy.due(segment.name.day.and_time(NaiveTime::MIN).and_utc()), &segment.accounted);
+        (policy.due(segment.name.day.and_time(NaiveTime::MIN).and_utc(), now), &segment.accounted);
     let is_plain = segment.log.as_ref().is_some_and(|log| !log.compressed);
     let has_work = at_most.drop_segment
         || (at_most.drop_content && gone.content_expired.is_none())
@@ -154,7 +156,7 @@ fn due(segment: &Segment, policy: &Policy) -> Result<Due> {
         segment.survey(None, visit, |block| newest = block.max(std::mem::take(&mut newest)))?;
     let newest =
         str::from_utf8(&newest).ok().and_then(time::parse).filter(|_| survey.findings.is_empty());
-    Ok(policy.due(newest.unwrap_or(extent.signed_at)))
+    Ok(policy.due(newest.unwrap_or(extent.signed_at), now))
 }
 
 fn steps(store: &Store, segment: &Segment, due: Due, is_closing: bool) -> Result<Vec<Step>> {
