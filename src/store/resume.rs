@@ -9,7 +9,7 @@ use crate::format::checkpoint::Origin;
 use crate::format::note::Signed;
 use crate::format::record::Kind;
 use crate::format::seal::{Extent, Lengths, Position, Seal};
-use crate::format::segment::{HEAD, SegmentName};
+use crate::format::segment::{HEAD, SEALS, SegmentName};
 use crate::object;
 use crate::verify::segment::Segment;
 use crate::verify::source::Source;
@@ -134,7 +134,7 @@ impl Writer {
 
     fn keep_as_seal(&self, name: SegmentName, head: &[u8]) -> Result<()> {
         match self.files.source.open(&name.seal())? {
-            Some(_) => Ok(()),
+            Some(_) => self.files.sync(SEALS),
             None => self.files.replace(&name.seal(), head),
         }
     }

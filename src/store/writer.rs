@@ -20,7 +20,7 @@ use crate::format::note::Signer;
 use crate::format::receipt::{Receipt, Statement};
 use crate::format::record;
 use crate::format::seal::{Extent, Lengths, Seal};
-use crate::format::segment::{HEAD, PART_BYTES, SegmentName};
+use crate::format::segment::{HEAD, PART_BYTES, SEALS, SegmentName};
 use crate::index::builder::IndexBuilder;
 use crate::time::{self, Time};
 use crate::verify::anchor::LocalHeads;
@@ -182,12 +182,13 @@ impl Locked<'_> {
             self.head = self.writer.publish_head(Extent { open: None, signed_at, ..extent })?;
         }
         let (seal_file, seal) = (self.head.extent.name.seal(), self.head.to_bytes());
-        if self.writer.files.source.read(&seal_file)?.as_ref() != Some(&seal) {
-            self.writer.index_is_due = true;
-            self.update_derived_files();
-            self.writer.files.replace(&seal_file, &seal)?;
+        if self.writer.files.source.read(&seal_file)?.as_ref() == Some(&seal) {
+            // Whoever put it there may have died before making that durable.
+            return self.writer.files.sync(SEALS);
         }
-        Ok(())
+        self.writer.index_is_due = true;
+        self.update_derived_files();
+        self.writer.files.replace(&seal_file, &seal)
     }
 
     /// Indexes whatever no index covers, unless that is too little to be worth a file.

@@ -4,7 +4,7 @@ use super::Upkeep;
 use super::rewrite::rewrite;
 use crate::error::Result;
 use crate::format::receipt::Statement;
-use crate::format::segment::SegmentName;
+use crate::format::segment::{SEALS, SegmentName};
 use crate::store::indexer;
 use crate::verify::audit::{Options, audit};
 use crate::verify::finding::Finding;
@@ -69,7 +69,11 @@ impl Upkeep {
         if step.action != Action::DropContent {
             indexer::remove(&files, name)?;
         }
-        step.statement.iter().try_for_each(|statement| store.state(name, statement))?;
+        match &step.statement {
+            Some(statement) => store.state(name, statement)?,
+            // An earlier attempt may have died before its receipt was durable.
+            None => files.sync(SEALS)?,
+        }
         let doomed = match step.action {
             Action::DropContent => vec![name.hints(), name.snapshots()],
             Action::DropSegment => vec![name.snapshots(), name.compressed_log(), name.log()],
