@@ -106,7 +106,9 @@ impl Writer {
         let mut names = list_segments(&self.files.source)?.0;
         if let Some((name, bytes)) =
             old.as_ref().map(|old| old.name).or(names.last().copied()).zip(stored.as_ref())
-            && old.as_ref().is_none_or(|old| old.records() > 0)
+            && (old.as_ref().is_some_and(|old| old.records() > 0)
+                || names.contains(&name)
+                || self.files.source.open(&name.pack())?.is_some())
         {
             self.keep_as_seal(name, bytes)?;
             names.insert(name);

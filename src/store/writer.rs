@@ -230,6 +230,11 @@ impl Locked<'_> {
         }
         self.close()?;
         let Extent { origin, name, end, .. } = self.head.extent.clone();
+        if self.head.extent.records() == 0 {
+            // It gets no seal, so the empty files that a crash can leave must not outlast it.
+            self.writer.files.remove(&name.log())?;
+            self.writer.files.remove(&name.snapshots())?;
+        }
         let (taken, mut name) = (list_segments(&self.writer.files.source)?.0, name.next(today));
         while taken.contains(&name) {
             name = name.next(today);
