@@ -78,7 +78,8 @@ impl Writer {
     /// As in a backup, which copies `head` first. Going on from it would sign a second history.
     fn was_sealed_since(&self, head: &Extent) -> Result<bool> {
         let seal = self.files.source.read(&head.name.seal())?.and_then(|bytes| Seal::parse(&bytes));
-        Ok(head.open.is_some() && seal.is_some_and(|seal| self.is_own(&seal)))
+        let is_later = |seal: Seal| !outruns(head, &seal.extent) && self.is_own(&seal);
+        Ok(head.open.is_some() && seal.is_some_and(is_later))
     }
 
     fn restore(&mut self, copy: Seal, what_happened: &str) -> Result<(Seal, Vec<Draft>)> {
@@ -134,10 +135,15 @@ impl Writer {
         Ok((self.publish_head(extent)?, Vec::new()))
     }
 
+    /// A seal that is there stays, unless it is just an earlier copy of this `head`.
     fn keep_as_seal(&self, name: SegmentName, head: &[u8]) -> Result<()> {
-        match self.files.source.open(&name.seal())? {
-            Some(_) => self.files.sync(SEALS),
-            None => self.files.replace(&name.seal(), head),
+        let is_outrun = |kept: &[u8]| {
+            let both = Seal::parse(kept).zip(Seal::parse(head));
+            both.is_some_and(|(kept, head)| outruns(&head.extent, &kept.extent))
+        };
+        match self.files.source.read(&name.seal())? {
+            Some(kept) if !is_outrun(&kept) => self.files.sync(SEALS),
+            _ => self.files.replace(&name.seal(), head),
         }
     }
 
@@ -173,6 +179,11 @@ impl Writer {
         let fields = object! { "replaces": old.origin.to_string(), "records": old.end.seq, "end": old.end.chain };
         Some(Draft::about_the_store(Kind::Replacement, Contents::default(), fields))
     }
+}
+
+/// Whether recording went on after a change of key had kept `head` as a seal, and then crashed.
+fn outruns(head: &Extent, kept: &Extent) -> bool {
+    kept.open.is_some() && kept.origin == head.origin && kept.end.seq < head.end.seq
 }
 
 fn tree_at((seq, chain): (u64, crate::format::hash::Hash)) -> Position {
