@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::disk::Disk;
+use super::draft::random_id;
 use crate::error::{IoContext, Result};
 use crate::verify::source::{Folder, Source};
 
@@ -37,7 +38,8 @@ impl Files {
 
     /// Keeps everyone else out of a folder (the store's own, if `name` is empty) until dropped.
     pub fn lock(&self, name: &str) -> Result<File> {
-        let path = self.path(name);
+        // With a final slash, a pipe in the folder's place fails to open and cannot block.
+        let path = self.path(name).join("");
         let folder = File::open(&path).cannot("open", &path)?;
         folder.lock().cannot("lock", &path).map(|()| folder)
     }
@@ -46,6 +48,9 @@ impl Files {
     pub fn create_folders(&self, file: &str) -> Result<()> {
         for (slash, _) in file.match_indices('/') {
             let (folder, path) = (&file[..slash], self.path(&file[..slash]));
+            if !path.is_dir() {
+                self.displace(folder)?;
+            }
             self.disk.create_folder(&path).cannot("create", &path)?;
             self.sync(folder_of(folder))?;
         }
@@ -56,6 +61,7 @@ impl Files {
     pub fn append(&self, name: &str, offset: u64, bytes: &[u8]) -> Result<()> {
         if offset == 0 {
             self.create_folders(name)?;
+            self.make_way(name)?;
         }
         self.write(name, offset, bytes)?;
         if offset == 0 { self.sync(folder_of(name)) } else { Ok(()) }
@@ -84,6 +90,9 @@ impl Files {
     /// Clears the way for a new version of a file, and returns the name to write it under.
     pub fn stage(&self, name: &str) -> Result<String> {
         self.create_folders(name)?;
+        if self.path(name).is_dir() {
+            self.displace(name)?;
+        }
         let staged = staged_name(name);
         self.disk.remove(&self.path(&staged)).unless_absent("remove", self.path(&staged))?;
         Ok(staged)
@@ -115,6 +124,26 @@ impl Files {
         }
         self.disk.write(path, 0, bytes)?;
         self.disk.truncate(path, bytes.len() as u64)
+    }
+
+    /// Whether a link, a pipe or a folder is in this file's place. Nothing is written to those.
+    pub fn is_obstructed(&self, name: &str) -> bool {
+        self.path(name).symlink_metadata().is_ok_and(|found| !found.is_file())
+    }
+
+    pub fn make_way(&self, name: &str) -> Result<()> {
+        if self.is_obstructed(name) { self.displace(name) } else { Ok(()) }
+    }
+
+    /// Moves whatever has this name to a hidden one, where it can still be looked into.
+    fn displace(&self, name: &str) -> Result<()> {
+        let (path, aside) = (self.path(name), format!("{name}.{}", random_id()));
+        match path.symlink_metadata() {
+            Ok(_) => {
+                self.disk.rename(&path, &self.path(&staged_name(&aside))).cannot("move", &path)
+            }
+            Err(_) => Ok(()),
+        }
     }
 
     fn path(&self, name: &str) -> PathBuf {

@@ -19,6 +19,15 @@ impl Locked<'_> {
     pub(super) fn settle(&mut self, mut notes: Vec<Draft>) -> Result<()> {
         if let Some(lengths) = self.head.extent.open {
             let (source, extent) = (&self.writer.files.source, &self.head.extent);
+            let mut is_writable = true;
+            for (file, signed) in
+                [(extent.name.log(), lengths.log), (extent.name.pack(), lengths.pack)]
+            {
+                if signed == 0 {
+                    self.writer.files.make_way(&file)?;
+                }
+                is_writable &= !self.writer.files.is_obstructed(&file);
+            }
             let log = Log::open_file(source, &extent.name.log(), false)?;
             let pack = Pack::open(source, &extent.name.pack())?;
             let found = Lengths {
@@ -31,7 +40,7 @@ impl Locked<'_> {
                 }
                 _ => lengths.log == 0,
             };
-            if !log_holds || found.pack < lengths.pack {
+            if !is_writable || !log_holds || found.pack < lengths.pack {
                 notes.push(self.abandon("no longer holds what head signed"));
                 self.close()?;
             } else if found != lengths {

@@ -6,6 +6,8 @@ use std::ops::Range;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use rustix::io::Errno;
+
 use crate::error::{IoContext, Result};
 
 /// Seals, checkpoints and receipts are read whole, but no further than this.
@@ -63,14 +65,15 @@ impl Source for Folder {
         // Without this flag, a named pipe in the place of a file would block for ever.
         let flags = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();
         let opened = File::options().read(true).custom_flags(flags).open(&path);
-        let Some(file) = opened.unless_absent("open", &path)? else { return Ok(None) };
+        let Some(file) = found(opened).unless_absent("open", &path)? else { return Ok(None) };
         let metadata = file.metadata().cannot("read", &path)?;
         Ok(metadata.is_file().then(|| Box::new(FileBlob { file, size: metadata.len(), path }) as _))
     }
 
     fn list(&self, folder: &str) -> Result<Vec<String>> {
         let path = if self.flat { self.root.clone() } else { self.root.join(folder) };
-        let entries = fs::read_dir(&path).unless_absent("list", &path)?.into_iter().flatten();
+        let entries =
+            found(fs::read_dir(&path)).unless_absent("list", &path)?.into_iter().flatten();
         let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
         names.collect::<io::Result<_>>().cannot("list", &path)
     }
@@ -90,6 +93,14 @@ impl Source for Folder {
             locked => locked.cannot("lock", &self.root).map(|()| Some(folder)),
         }
     }
+}
+
+/// A link that leads in a circle, or a socket, is no more the file than a pipe is.
+fn found<T>(opened: io::Result<T>) -> io::Result<T> {
+    opened.map_err(|error| match Errno::from_io_error(&error) {
+        Some(Errno::LOOP | Errno::NXIO) => io::ErrorKind::NotFound.into(),
+        _ => error,
+    })
 }
 
 pub struct FileBlob {
