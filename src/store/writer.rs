@@ -138,7 +138,7 @@ impl Locked<'_> {
         while !drafts.is_empty() {
             let at = self.writer.now();
             let lengths = self.open_segment_for(at)?;
-            let done = self.commit(drafts, at, lengths, false)?;
+            let done = self.commit(drafts, at, lengths, &[])?;
             drafts = &mut drafts[done.len()..];
             committed.extend(done);
         }
@@ -155,7 +155,7 @@ impl Locked<'_> {
             &mut [Draft::about_the_store(kind, Contents::default(), fields)],
             at,
             lengths,
-            false,
+            &[],
         )?;
 
         let (files, checkpoint) = (&self.writer.files, self.head.checkpoint.clone());
@@ -252,14 +252,14 @@ impl Locked<'_> {
         Ok(Lengths::default())
     }
 
-    /// Syncs content, then as many records as the segment has room for, then `head`. With `cut_log`,
-    /// bytes beyond `lengths` are dropped from the log once the content is safe.
+    /// Syncs content, then as many records as the segment has room for, then `head`. Once the
+    /// content is safe, each file in `cuts` is cut to its length.
     pub(super) fn commit(
         &mut self,
         drafts: &mut [impl BorrowMut<Draft>],
         at: Time,
         lengths: Lengths,
-        cut_log: bool,
+        cuts: &[(String, u64)],
     ) -> Result<Vec<Committed>> {
         let Extent { name, end, .. } = &self.head.extent;
         let own_index =
@@ -299,8 +299,9 @@ impl Locked<'_> {
             pack = packer.sync()?;
             self.writer.packer = Some((*name, packer));
         }
-        if cut_log {
-            files.truncate(&name.log(), lengths.log)?;
+        for (file, length) in cuts {
+            files.truncate(file, *length)?;
+            files.sync(file)?;
         }
         files.append(&name.log(), lengths.log, &lines)?;
         files.sync(&name.log())?;

@@ -299,8 +299,16 @@ impl Segment {
     pub fn pack_findings(&self, catalogue: &Catalogue) -> impl Iterator<Item = Finding> {
         catalogue.damaged.iter().map(|bytes| {
             let message = format!("bytes {} to {} are damaged", bytes.start, bytes.end - 1);
-            Finding::new(Fault::DamagedFile, self.pack_path.clone(), message)
+            self.pack_finding(bytes.start, message)
         })
+    }
+
+    /// What lies beyond an open seal was left by a crash, just before the key changed.
+    fn pack_finding(&self, offset: u64, message: String) -> Finding {
+        let open = self.extent().and_then(|extent| extent.open);
+        let is_beyond = open.is_some_and(|lengths| offset >= lengths.pack);
+        let fault = if is_beyond { Fault::Unsealed } else { Fault::DamagedFile };
+        Finding::new(fault, self.pack_path.clone(), message)
     }
 
     pub fn content_finding(&self, fault: Fault, sha256: Hash, seq: u64) -> Finding {
