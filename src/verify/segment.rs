@@ -293,6 +293,17 @@ impl Segment {
             same_content.into_par_iter().map(check).collect::<Result<Vec<Vec<_>>>>()?.concat();
         findings.sort_by_key(|finding| finding.seq);
         findings.extend(self.pack_findings(&catalogue));
+        // Damaged records, or an erasure that was interrupted, would explain a value that none cites.
+        if self.seal.is_some() && survey.unsound.is_empty() && self.accounted.erased.is_empty() {
+            let cited = foldhash::HashSet::from_iter(cited.iter().map(|citation| citation.sha256));
+            let uncited = catalogue.listed_in.iter().find(|(hash, _)| !cited.contains(hash));
+            findings.extend(uncited.map(|(hash, frame)| {
+                self.pack_finding(
+                    *frame,
+                    format!("it holds sha256:{hash:.16}, which no record cites"),
+                )
+            }));
+        }
         Ok(findings)
     }
 
