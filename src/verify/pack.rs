@@ -18,6 +18,9 @@ use crate::json::write_string;
 
 /// Bounds the work that a pack made of false frames can cause.
 const MAX_FALSE_FRAMES: usize = 1000;
+/// Likewise for a few lists that stand for millions of tiny leaves.
+const SPARE_LEAVES: usize = 1024;
+const BYTES_PER_LEAF: usize = 64;
 
 pub struct DecodedFrame {
     /// Sorted by hash.
@@ -135,8 +138,9 @@ impl Pack {
         mut sink: impl FnMut(&[u8]),
     ) -> Result<bool> {
         let (mut hasher, mut left) = (Sha256::new(), limit.min(MAX_STORED_BYTES));
-        let mut quoted = Vec::new();
+        let (mut quoted, mut spare_leaves) = (Vec::new(), SPARE_LEAVES);
         let mut take = |leaf: &[u8], escaped: bool| {
+            spare_leaves = (spare_leaves + leaf.len() / BYTES_PER_LEAF).checked_sub(1)?;
             let bytes = if escaped { escape(leaf, &mut quoted)? } else { leaf };
             hasher.update(bytes);
             sink(bytes);
