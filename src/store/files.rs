@@ -98,6 +98,11 @@ impl Files {
         Ok(staged)
     }
 
+    /// Removes for good a version of the file that was staged and never published.
+    pub fn unstage(&self, name: &str) -> Result<()> {
+        self.remove(&staged_name(name))
+    }
+
     /// Puts the staged version, which has been synced, in the file's place.
     pub fn publish(&self, name: &str) -> Result<()> {
         self.disk

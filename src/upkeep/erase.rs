@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::Upkeep;
 use super::plan::{Action, Plan, Step};
 use super::rewrite::{catalogue, has_erased_remains};
+use super::rotate::has_files;
 use super::target::Target;
 use crate::error::Result;
 use crate::evidence::{Checked, Evidence, Field, Lookup, as_stored};
@@ -15,7 +16,7 @@ use crate::format::hash::Hash;
 use crate::format::receipt::Statement;
 use crate::format::record::{Envelope, Kind, Record};
 use crate::json::Text;
-use crate::verify::finding::Finding;
+use crate::verify::finding::{Fault, Finding};
 use crate::verify::log::Line;
 use crate::verify::segment::Segment;
 
@@ -50,6 +51,12 @@ impl Upkeep {
         for name in &store.names {
             let segment = store.segment(*name)?;
             if segment.is_expired() {
+                // A `rotate` that was interrupted leaves files that nothing else would search.
+                if has_files(&*store.source, &segment)? {
+                    let step =
+                        Step { segment: *name, action: Action::DropSegment, statement: None };
+                    erasure.plan.add_verified(&store, vec![step])?;
+                }
                 continue;
             }
             let Matches { touched, unerasable, in_stray_bytes, damage } = find(&segment, target)?;
@@ -95,7 +102,7 @@ fn statement(touched: &[Touched], target: &Target, reason: &str) -> Statement {
 struct Matches {
     touched: Vec<Touched>,
     unerasable: Vec<u64>,
-    /// Whether the pack has the text outside any value that a record cites.
+    /// Whether the pack may have the text, though no record should cite it.
     in_stray_bytes: bool,
     damage: Vec<Finding>,
 }
@@ -214,6 +221,8 @@ fn find(segment: &Segment, target: &Target) -> Result<Matches> {
             matches.touched.extend(Some(touched).filter(|touched| !touched.content.is_empty()));
         }
     }
+    let is_left_over = segment.accounted.content_expired.is_some() && segment.pack.is_some();
+    matches.in_stray_bytes = is_left_over || !doomed.is_empty();
     // A crash can leave the first leaves of a value that was never finished.
     if let Some(pack) = segment.pack.as_ref().filter(|_| !recovered.is_empty()) {
         for offset in &catalogue.frames {
@@ -221,7 +230,8 @@ fn find(segment: &Segment, target: &Target) -> Result<Matches> {
                 pack.frame(*offset)?.is_some_and(|frame| target.holds(&frame.nodes));
         }
     }
-    matches.damage = survey.findings;
+    let unsealed = segment.findings.iter().filter(|finding| finding.kind == Fault::Unsealed);
+    matches.damage = unsealed.cloned().chain(survey.findings).collect();
     matches.damage.extend(segment.pack_findings(&catalogue));
     segment.identify(&mut matches.damage)?;
     Ok(matches)

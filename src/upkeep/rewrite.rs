@@ -30,6 +30,13 @@ const LEVEL: i32 = 5;
 
 pub(super) fn rewrite(upkeep: &Upkeep, name: SegmentName, action: Action) -> Result<()> {
     let (files, old) = (&upkeep.writer.files, upkeep.read()?.segment(name)?);
+    // First, or a crash in this rewrite could leave them as the last copy of what was erased.
+    [name.log(), name.compressed_log(), name.pack()]
+        .iter()
+        .try_for_each(|file| files.unstage(file))?;
+    if old.log.as_ref().is_some_and(|log| !log.compressed) {
+        files.remove(&name.compressed_log())?;
+    }
     let mut staged = Staged { folder: files.source.clone(), changes: Vec::new() };
     if action != Action::Repair || has_erased_remains(&old)? {
         let compress =

@@ -166,10 +166,8 @@ fn steps(store: &Store, segment: &Segment, due: Due, is_closing: bool) -> Result
         segment.extent().map(|extent| Statement::Retention { end: extent.end.chain, records_too })
     };
     if segment.is_expired() {
-        let has_files = segment.trusted
-            && segment.findings.is_empty()
-            && (segment.log.is_some() || segment.pack.is_some());
-        return Ok(Vec::from_iter(has_files.then(|| step(Action::DropSegment, None))));
+        let is_due = segment.trusted && segment.findings.is_empty() && has_files(source, segment)?;
+        return Ok(Vec::from_iter(is_due.then(|| step(Action::DropSegment, None))));
     }
     if due.drop_segment && segment.seal.is_some() {
         return Ok(vec![step(Action::DropSegment, retention(true))]);
@@ -187,6 +185,11 @@ fn steps(store: &Store, segment: &Segment, due: Due, is_closing: bool) -> Result
         steps.push(step(Action::Repair, None));
     }
     Ok(steps)
+}
+
+pub(super) fn has_files(source: &dyn Source, segment: &Segment) -> Result<bool> {
+    let index = source.open(&segment.name.index(0))?;
+    Ok(segment.log.is_some() || segment.pack.is_some() || index.is_some())
 }
 
 fn is_indexed(source: &dyn Source, store: &Store, segment: &Segment) -> bool {
