@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::Upkeep;
 use super::plan::{Action, Plan, Step};
-use super::rewrite::{catalogue, has_erased_remains};
+use super::rewrite::{catalogue, has_erased_remains, surviving_content};
 use super::rotate::has_files;
 use super::target::Target;
 use crate::error::Result;
@@ -20,6 +20,8 @@ use crate::verify::finding::{Fault, Finding};
 use crate::verify::log::Line;
 use crate::verify::segment::Segment;
 
+const RECOVERY: &[u8] = br#""kind":"recovery""#;
+
 /// A record that an erasure touches.
 pub struct Touched {
     pub seq: u64,
@@ -30,6 +32,13 @@ pub struct Touched {
     pub whole: bool,
     pub content: Vec<Hash>,
     hash: Hash,
+}
+
+impl Touched {
+    fn of(record: &Record, whole: bool, content: Vec<Hash>) -> Self {
+        let (run_id, id) = (record.run_id().into(), record.id().into());
+        Self { seq: record.seq, kind: record.kind, run_id, id, whole, content, hash: record.hash }
+    }
 }
 
 #[derive(Default)]
@@ -156,10 +165,8 @@ fn find(segment: &Segment, target: &Target) -> Result<Matches> {
                     .flatten()
                     .any(|content| doomed.contains(&content.sha256))
         };
-        let is_candidate = target.holds(body)
-            || names_run(body)
-            || body.starts_with(br#""kind":"recovery""#)
-            || cites_doomed();
+        let is_candidate =
+            target.holds(body) || names_run(body) || body.starts_with(RECOVERY) || cites_doomed();
         found.extend(
             (is_candidate && !erased.contains_key(&envelope.hash))
                 .then(|| Record::parse(line.bytes))
@@ -171,17 +178,9 @@ fn find(segment: &Segment, target: &Target) -> Result<Matches> {
         let cited = record.refs.iter().map(|content| content.sha256);
         let content: Vec<_> =
             cited.filter(|hash| !erased.contains_key(hash) && (whole || goes(hash))).collect();
-        let (run_id, id) = (record.run_id().into(), record.id().into());
-        let touched = Touched {
-            seq: record.seq,
-            kind: record.kind,
-            run_id,
-            id,
-            whole,
-            content,
-            hash: record.hash,
-        };
-        matches.touched.extend((whole || !touched.content.is_empty()).then_some(touched));
+        if whole || !content.is_empty() {
+            matches.touched.push(Touched::of(record, whole, content));
+        }
     };
     let survey = segment.survey(None, visit, |found| {
         for record in found {
@@ -193,32 +192,23 @@ fn find(segment: &Segment, target: &Target) -> Result<Matches> {
             recovered.extend((record.kind == Kind::Recovery).then_some(record));
         }
     })?;
-    // Recovered bytes belong to no run, so all of them go if any line in them is the run's, or if
-    // the run was being recorded here and there is no line to tell by.
-    let run_is_here = run_member.is_some() && !matches.touched.is_empty();
-    for record in recovered.iter().filter(|_| run_member.is_some()) {
-        let lines = record
-            .content_at("/content")
-            .map(|lines| value_holds(lines.sha256, &names_run))
-            .transpose()?;
-        if lines == Some(true) || run_is_here {
-            let content: Vec<_> = record
-                .refs
-                .iter()
-                .map(|content| content.sha256)
-                .filter(|hash| !erased.contains_key(hash))
-                .collect();
-            let (run_id, id) = (Text::default(), record.id().into());
-            let touched = Touched {
-                seq: record.seq,
-                kind: record.kind,
-                run_id,
-                id,
-                whole: false,
-                content,
-                hash: record.hash,
-            };
-            matches.touched.extend(Some(touched).filter(|touched| !touched.content.is_empty()));
+    if let Target::Run(_) = target
+        && !recovered.is_empty()
+    {
+        // Recovered bytes belong to no run, so all of them go if any line in them is the run's, or
+        // if the run was being recorded here and there is no line to tell by.
+        let (run_is_here, spared) =
+            (!matches.touched.is_empty(), cited_by_others(segment, &matches.touched)?);
+        for record in &recovered {
+            let mut content = Vec::from_iter(record.refs.iter().map(|content| content.sha256));
+            let mut is_the_runs = run_is_here;
+            for hash in &content {
+                is_the_runs = is_the_runs || value_holds(*hash, &names_run)?;
+            }
+            content.retain(|hash| !erased.contains_key(hash) && !spared.contains(hash));
+            if is_the_runs && !content.is_empty() {
+                matches.touched.push(Touched::of(record, false, content));
+            }
         }
     }
     let is_left_over = segment.accounted.content_expired.is_some() && segment.pack.is_some();
@@ -235,6 +225,20 @@ fn find(segment: &Segment, target: &Target) -> Result<Matches> {
     matches.damage.extend(segment.pack_findings(&catalogue));
     segment.identify(&mut matches.damage)?;
     Ok(matches)
+}
+
+/// The content of the events that stay. One that was sent again after a crash shares its content
+/// with the recovered bytes.
+fn cited_by_others(segment: &Segment, touched: &[Touched]) -> Result<foldhash::HashSet<Hash>> {
+    let going = foldhash::HashSet::from_iter(touched.iter().map(|record| record.hash));
+    let visit = |_: &Line, envelope: &Envelope, cited: &mut Vec<Hash>| {
+        let is_event = envelope.body().is_some_and(|body| !body.starts_with(RECOVERY));
+        if is_event && !going.contains(&envelope.hash) {
+            cited.extend(surviving_content(segment, envelope));
+        }
+    };
+    let mut cited = foldhash::HashSet::default();
+    segment.survey(None, visit, |block| cited.extend(block)).map(|_| cited)
 }
 
 fn note_what_stays(evidence: &Evidence, target: &Target, erasure: &mut Erasure) -> Result<()> {

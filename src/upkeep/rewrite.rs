@@ -108,7 +108,7 @@ pub(super) fn has_erased_remains(segment: &Segment) -> Result<bool> {
     Ok(remains || !uncited.is_empty())
 }
 
-fn surviving_content<'a>(
+pub(super) fn surviving_content<'a>(
     segment: &'a Segment,
     envelope: &Envelope,
 ) -> impl Iterator<Item = Hash> + use<'a> {
