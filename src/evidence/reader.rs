@@ -86,12 +86,16 @@ impl SegmentReader {
     }
 
     pub fn runs(&self) -> Result<(Vec<RunSummary>, Coverage)> {
-        if let Some(runs) = self.closed_index.as_ref().and_then(|index| index.runs()) {
+        // Only receipts can have taken away runs that an index lists.
+        let receipts = self.store.source.open(&self.store.names[self.place.segment].receipts())?;
+        let closed = self.closed_index.as_ref().filter(|_| receipts.is_none());
+        if let Some(runs) = closed.and_then(|index| index.runs()) {
             return Ok((runs, Coverage::default()));
         }
-        let read = |files: &Files| {
-            Some(files.iter().map(|file| file.runs()).collect::<Option<Vec<_>>>()?.concat())
-        };
+        let segment = self.segment()?;
+        let runs = |file: &Arc<IndexFile>| file.runs().filter(|_| !file.is_outdated(segment));
+        let read =
+            |files: &Files| Some(files.iter().map(runs).collect::<Option<Vec<_>>>()?.concat());
         match self.through_index(read)? {
             Ok(runs) => Ok((runs, self.coverage(&[])?)),
             Err((survey, runs)) => Ok((runs.clone(), self.coverage(&survey.findings)?)),
@@ -257,7 +261,10 @@ impl SegmentReader {
             },
         )?;
         let signed = self.signed(segment);
-        let (wanted, indexed_end) = match candidates(signed, query).zip(signed.last()) {
+        // The same key may have signed an index of other records, in another store.
+        let last =
+            signed.last().filter(|last| survey.leaf(last.end.seq - 1) == Some(last.end.chain));
+        let (wanted, indexed_end) = match candidates(signed, query).zip(last) {
             Some((wanted, last)) => (wanted, last.end.seq),
             None => (Vec::new(), 0),
         };

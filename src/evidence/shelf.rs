@@ -25,13 +25,12 @@ pub struct Shelf {
 impl Shelf {
     pub fn new(position: usize, store: Store) -> Result<Self> {
         let store = Arc::new(store);
-        let reader = |(segment, index)| {
-            SegmentReader::new(store.clone(), Place { store: position, segment, seq: 0 }, index)
-        };
-        let readers: Vec<_> = closed_indexes(&store).into_iter().enumerate().map(reader).collect();
-        let spans = readers.par_iter().map(SegmentReader::span).collect::<Result<Vec<_>>>()?;
-        let mut findings = store
-            .check_links(Some(&Position::default()), &Vec::from_iter(spans.into_iter().flatten()));
+        let (mut readers, mut findings) = link_readers(position, &store, closed_indexes(&store))?;
+        if !findings.is_empty() {
+            // The index that does not fit may be another store's, so the seals have to say.
+            let none = store.names.iter().map(|_| None).collect();
+            (readers, findings) = link_readers(position, &store, none)?;
+        }
         findings.extend(store.findings.clone());
         findings.extend(rollbacks(&store));
         if !findings.is_empty() {
@@ -45,6 +44,21 @@ impl Shelf {
     pub fn tree(&self, origin: Origin) -> impl Subtrees {
         WholeTree { readers: &self.readers, origin }
     }
+}
+
+/// A reader for each segment, and the gaps between them.
+fn link_readers(
+    position: usize,
+    store: &Arc<Store>,
+    indexes: Vec<Option<IndexFile>>,
+) -> Result<(Vec<SegmentReader>, Vec<Finding>)> {
+    let reader = |(segment, index)| {
+        SegmentReader::new(store.clone(), Place { store: position, segment, seq: 0 }, index)
+    };
+    let readers: Vec<_> = indexes.into_iter().enumerate().map(reader).collect();
+    let spans = readers.par_iter().map(SegmentReader::span).collect::<Result<Vec<_>>>()?;
+    let spans = Vec::from_iter(spans.into_iter().flatten());
+    Ok((readers, store.check_links(Some(&Position::default()), &spans)))
 }
 
 /// The trusted index of each closed segment. Each vouches for the one before, so that a year of

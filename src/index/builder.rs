@@ -16,6 +16,8 @@ pub struct IndexBuilder {
     pub end: Position,
     /// The offset in the log at which the stretch ends.
     pub end_offset: u64,
+    /// How many hashes the segment's receipts had erased, which tells an index from before an erasure.
+    pub(super) erased: u64,
     /// Each key, with its record's distance from `start`.
     pub(super) entries: Vec<(u64, u32)>,
     /// Where each group that starts in the stretch starts.
@@ -27,8 +29,17 @@ pub struct IndexBuilder {
 
 impl IndexBuilder {
     pub fn new(start: Position, offset: u64) -> Self {
-        let (entries, offsets, nodes, runs) = Default::default();
-        Self { end: start.clone(), start, end_offset: offset, entries, offsets, nodes, runs }
+        let (erased, entries, offsets, nodes, runs) = Default::default();
+        Self {
+            end: start.clone(),
+            start,
+            end_offset: offset,
+            erased,
+            entries,
+            offsets,
+            nodes,
+            runs,
+        }
     }
 
     /// Indexes the segment's records after `from`, or all of them, and checks them on the way.
@@ -37,6 +48,7 @@ impl IndexBuilder {
         let start = from.map(|from| from.0).or(segment.extent().map(|extent| &extent.start));
         let mut builder =
             Self::new(start.cloned().unwrap_or_default(), from.map_or(0, |from| from.1));
+        builder.erased = segment.accounted.erased.len() as u64;
         let visit = |line: &Line, envelope: &Envelope, block: &mut Vec<_>| {
             let record = Record::parse(line.bytes);
             let (facts, at) =

@@ -16,6 +16,7 @@ use crate::format::merkle::Subtree;
 use crate::format::note::{Note, Signed, Signer, Verifier};
 use crate::format::seal::{Extent, Fields, Position};
 use crate::format::segment::SegmentName;
+use crate::verify::segment::Segment;
 use crate::verify::source::Source;
 
 /// Any change to the body or to how keys are made needs a new number, so that old files are ignored.
@@ -44,6 +45,7 @@ pub struct IndexFile {
     pub end: Position,
     pub end_offset: u64,
     pub closing: Option<Closing>,
+    erased: u64,
     entries: u64,
     length: u64,
     body: Body,
@@ -69,12 +71,13 @@ impl IndexBuilder {
     pub fn finish(mut self) -> IndexFile {
         let body = self.body();
         let (entries, length) = (self.entries.len() as u64, body.len() as u64);
-        let Self { start, end, end_offset, .. } = self;
+        let Self { start, end, end_offset, erased, .. } = self;
         IndexFile {
             start,
             end,
             end_offset,
             closing: None,
+            erased,
             entries,
             length,
             body: Body::Built(body),
@@ -85,12 +88,12 @@ impl IndexBuilder {
         let mut body = self.body();
         let (entries, length, root) =
             (self.entries.len(), body.len(), pages::append_hashes(&mut body));
-        let Self { start, end, end_offset, .. } = self;
+        let Self { start, end, end_offset, erased, .. } = self;
         let closing =
             closing.map(|c| format!("sealed-by {}\nprevious {}\n", c.sealed_by, c.previous));
         let note = signer.sign(&format!(
             "{TITLE}name {name}\ntree-start {}\nstart {start}\nend {end}\nend-offset {end_offset}\n\
-             entries {entries}\nlength {length}\nroot {root}\n{}",
+             erased {erased}\nentries {entries}\nlength {length}\nroot {root}\n{}",
             start.tree_start(),
             closing.unwrap_or_default()
         ));
@@ -107,8 +110,8 @@ impl IndexFile {
         let mut fields = Fields::after(TITLE, note.text())?;
         (SegmentName::parse(fields.next("name")?)? == name).then_some(())?;
         let (start, end) = fields.span()?;
-        let (end_offset, entries, length) =
-            (fields.number("end-offset")?, fields.number("entries")?, fields.number("length")?);
+        let (end_offset, erased) = (fields.number("end-offset")?, fields.number("erased")?);
+        let (entries, length) = (fields.number("entries")?, fields.number("length")?);
         let root = Hash::from_hex(fields.next("root")?)?;
         let closing = fields.next("sealed-by").and_then(|sealed_by| {
             Some(Closing {
@@ -117,7 +120,7 @@ impl IndexFile {
             })
         });
         let body = Body::Stored(Pages::new(blob, body_start..body_start + length, root), note);
-        Some(Self { start, end, end_offset, closing, entries, length, body })
+        Some(Self { start, end, end_offset, closing, erased, entries, length, body })
     }
 
     /// The trusted files that cover the segment from its start, one after another, as far as they go.
@@ -145,6 +148,11 @@ impl IndexFile {
 
     pub fn is_trusted(&self, trust: &[Verifier]) -> bool {
         matches!(&self.body, Body::Stored(_, note) if note.check(trust) == Signed::Trusted)
+    }
+
+    /// Whether it was made before something that it may list was erased.
+    pub fn is_outdated(&self, segment: &Segment) -> bool {
+        self.erased != segment.accounted.erased.len() as u64
     }
 
     pub fn is_undamaged(&self) -> bool {
@@ -228,7 +236,7 @@ impl IndexFile {
     pub fn load(&self) -> Option<IndexBuilder> {
         let [_, entries, offsets, nodes, _] = self.sections();
         let mut builder = IndexBuilder::new(self.start.clone(), self.end_offset);
-        builder.end = self.end.clone();
+        (builder.end, builder.erased) = (self.end.clone(), self.erased);
         builder.entries = parse_entries(&self.read(entries)?).collect();
         builder.offsets =
             self.read(offsets)?.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();

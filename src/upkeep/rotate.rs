@@ -195,7 +195,12 @@ pub(super) fn has_files(source: &dyn Source, segment: &Segment) -> Result<bool> 
 fn is_indexed(source: &dyn Source, store: &Store, segment: &Segment) -> bool {
     segment.extent().is_some_and(|extent| {
         match &IndexFile::open_chain(source, extent, &store.trust)[..] {
-            [whole] => whole.end == extent.end && whole.closing.is_some() && whole.is_undamaged(),
+            [whole] => {
+                whole.end == extent.end
+                    && whole.closing.is_some()
+                    && !whole.is_outdated(segment)
+                    && whole.is_undamaged()
+            }
             _ => false,
         }
     })
