@@ -7,12 +7,13 @@ use rayon::prelude::*;
 use super::reader::SegmentReader;
 use super::{Coverage, Place};
 use crate::error::Result;
-use crate::format::checkpoint::Origin;
+use crate::format::checkpoint::{Checkpoint, Origin};
 use crate::format::hash::Hash;
 use crate::format::merkle::{Subtree, Subtrees};
 use crate::format::note::Signed;
 use crate::format::seal::Position;
 use crate::index::file::IndexFile;
+use crate::verify::anchor::Anchor;
 use crate::verify::finding::Finding;
 use crate::verify::store::Store;
 
@@ -32,7 +33,7 @@ impl Shelf {
             (readers, findings) = link_readers(position, &store, none)?;
         }
         findings.extend(store.findings.clone());
-        findings.extend(rollbacks(&store));
+        findings.extend(rollbacks(&store, &readers));
         if !findings.is_empty() {
             for reader in &readers {
                 reader.segment()?.accounted.mark_acknowledged(&mut findings);
@@ -84,18 +85,30 @@ fn closed_indexes(store: &Store) -> Vec<Option<IndexFile>> {
 }
 
 /// The local copies of `head` that show it to have been put back.
-fn rollbacks(store: &Store) -> impl Iterator<Item = Finding> {
-    store.local_heads.iter().filter_map(|anchor| {
-        let (copy, head) = (anchor.checkpoint.as_ref()?, &store.head.as_ref()?.checkpoint);
-        let behind = head.size < copy.size || (head.size == copy.size && head.root != copy.root);
-        (copy.origin == head.origin && behind && copy.note.check(&store.trust) == Signed::Trusted)
-            .then(|| {
-                anchor.mismatch(format!(
-                    "the store no longer holds the {} records that this checkpoint signed",
-                    copy.size
-                ))
-            })
-    })
+fn rollbacks(store: &Store, readers: &[SegmentReader]) -> Vec<Finding> {
+    let check = |anchor: &Anchor| {
+        let (copy, head) = (anchor.checkpoint.as_ref()?, store.head.as_ref()?);
+        let has_tree = |reader: &SegmentReader| {
+            let extent = reader.segment().ok().and_then(|segment| segment.extent());
+            extent.is_some_and(|extent| extent.origin == copy.origin)
+        };
+        let Checkpoint { origin, size, root, .. } = head.checkpoint;
+        let is_behind = if copy.origin == origin {
+            size < copy.size || (size == copy.size && root != copy.root)
+        } else {
+            // The copy is from after a change of key, and its tree is gone.
+            copy.origin.store == origin.store
+                && anchor.made_at >= Some(head.extent.signed_at)
+                && !readers.iter().rev().any(has_tree)
+        };
+        (is_behind && copy.note.check(&store.trust) == Signed::Trusted).then(|| {
+            let size = copy.size;
+            anchor.mismatch(format!(
+                "the store no longer holds the {size} records that this checkpoint signed"
+            ))
+        })
+    };
+    store.local_heads.iter().filter_map(check).collect()
 }
 
 struct WholeTree<'a> {
