@@ -1,6 +1,7 @@
 //! Shortens generated ids for display, to prefixes that still resolve.
 
 use super::Inquiry;
+use super::run::Run;
 use crate::error::Result;
 use crate::evidence::{Field, Lookup, RunSummary};
 use crate::json::Text;
@@ -18,18 +19,18 @@ pub struct ShortIds {
     sorted: Vec<Text>,
 }
 
-impl Inquiry {
-    /// Shortens these ids of records so that no other record or run in the stores fits them.
-    pub fn short_ids<'a>(&self, ids: impl IntoIterator<Item = &'a str>) -> Result<ShortIds> {
+impl Run {
+    /// Shortens the ids of this run's records so that none of its others fits them. Asking the whole
+    /// store would cost more than reading the run did.
+    pub fn short_ids(&self) -> ShortIds {
         // A result's id is cut where its call's is, so that the two can be matched by eye.
-        let ids = Vec::from_iter(ids.into_iter().map(|id| id.strip_prefix(RESULT).unwrap_or(id)));
-        let shortest = ids.iter().filter_map(|id| shortest(id));
-        let lookups =
-            shortest.flat_map(|it| [Field::Id, Field::Run].map(|field| Lookup::Prefix(field, it)));
-        self.with_rivals(ids.iter().copied(), &Vec::from_iter(lookups))
+        let ids = self.records.iter().map(|record| record.id());
+        ShortIds::new(ids.map(|id| id.strip_prefix(RESULT).unwrap_or(id)))
     }
+}
 
-    /// The same for the ids of the runs that are `shown`. Only a record's whole id can shadow them.
+impl Inquiry {
+    /// Shortens the ids of the runs that are `shown`. A record's whole id would shadow a run's prefix.
     pub fn short_run_ids(&self, all: &[RunSummary], shown: &[RunSummary]) -> Result<ShortIds> {
         let all = || all.iter().map(|run| run.run_id.as_str());
         let among_runs = ShortIds::new(all());
@@ -37,19 +38,10 @@ impl Inquiry {
             let (id, short) = (run.run_id.as_str(), among_runs.of(&run.run_id));
             (short.len()..id.len()).filter_map(move |length| id.get(..length))
         });
-        self.with_rivals(all(), &Vec::from_iter(prefixes.map(|it| Lookup::Exact(Field::Id, it))))
-    }
-
-    /// What this finds is never shown, so it has no bearing on the inquiry's integrity.
-    fn with_rivals<'a>(
-        &self,
-        ids: impl Iterator<Item = &'a str>,
-        lookups: &[Lookup],
-    ) -> Result<ShortIds> {
+        // What this finds is never shown, so it has no bearing on the inquiry's integrity.
         let found =
-            if lookups.is_empty() { Vec::new() } else { self.evidence.find(lookups)?.records };
-        let rivals = found.iter().flat_map(|record| [record.id(), record.run_id()]);
-        Ok(ShortIds::new(ids.map(Text::from).chain(rivals.map(Text::from))))
+            self.evidence.find(&Vec::from_iter(prefixes.map(|it| Lookup::Exact(Field::Id, it))))?;
+        Ok(ShortIds::new(all().chain(found.records.iter().map(|record| record.id()))))
     }
 }
 

@@ -7,6 +7,7 @@ use agentaudit::investigate::Value;
 use agentaudit::investigate::decision::Decision;
 use agentaudit::investigate::event::Event;
 use agentaudit::investigate::questions::{Answer, Subject};
+use agentaudit::investigate::short::ShortIds;
 use agentaudit::json::{Json, Object};
 
 use super::harness::readable;
@@ -56,7 +57,7 @@ impl Page<'_> {
             self.heading("Outcome", styled(DOUBTFUL, "none on record"))?;
         }
         decision.outcomes.iter().try_for_each(|outcome| self.outcome(outcome, record))?;
-        let ids = self.ids_in(&decision.window)?;
+        let ids = run.short_ids();
         self.highlights(run, &ids, &decision.window, record.time())?;
         self.questions(&subject, record)?;
         for (title, pointer) in [("Prompt", "/context/prompt"), ("Template", "/context/template")] {
@@ -66,7 +67,7 @@ impl Page<'_> {
             }
         }
         self.window(run, &ids, &decision.window, record.time())?;
-        self.state(decision)?;
+        self.state(decision, &ids)?;
         self.claims(record, &subject.event)?;
         // On a terminal, a long window has pushed the action off the screen.
         if is_long(&decision.window) {
@@ -178,7 +179,7 @@ impl Page<'_> {
         Ok(())
     }
 
-    fn state(&mut self, decision: &Decision) -> Result<()> {
+    fn state(&mut self, decision: &Decision, ids: &ShortIds) -> Result<()> {
         let Some(holder) = decision.state else {
             let why = word(&decision.record.fields["state_error"]);
             return if why.is_empty() {
@@ -189,10 +190,7 @@ impl Page<'_> {
         };
         let from = match holder.place() == decision.record.place() {
             true => Line::default(),
-            false => {
-                plain("as of the earlier record ")
-                    + phrase::id(self.inquiry.short_ids([holder.id()])?.of(holder.id()))
-            }
+            false => plain("as of the earlier record ") + phrase::id(ids.of(holder.id())),
         };
         self.heading(
             "State",

@@ -51,7 +51,7 @@ impl Page<'_> {
 
         let named = shown.iter().filter(|position| run.call_of(**position).is_none());
         let named = named.map(|position| run.records[*position].id());
-        let ids = self.inquiry.short_ids(named.clone())?;
+        let ids = run.short_ids();
         let widths = named.map(|id| phrase::id(ids.of(id)).width());
         let mut timeline = Timeline {
             right_id_width: widths.clone().max().unwrap_or(0).min(RIGHT_ID_WIDTH),

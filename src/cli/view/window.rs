@@ -34,19 +34,10 @@ impl Page<'_> {
         self.labelled("At", plain(format!("{} UTC", moment(at))))?;
         self.integrity(run)?;
         self.gaps(window)?;
-        let ids = self.ids_in(window)?;
+        let ids = run.short_ids();
         self.highlights(run, &ids, window, Some(at))?;
         self.window(run, &ids, window, Some(at))?;
         self.next(&[("One item, whole", format!("show ID {}", phrase::run_flag(&run.id)))])
-    }
-
-    /// The short forms of the ids that a window shows. What it cites from elsewhere stays whole.
-    pub fn ids_in(&self, window: &Window) -> Result<ShortIds> {
-        let own = window.items.iter().filter_map(|item| match item.origin {
-            Origin::Record(Cow::Borrowed(record)) => Some(record),
-            _ => None,
-        });
-        self.inquiry.short_ids(own.chain(window.since).map(|record| record.id()))
     }
 
     /// The items of a long window that a reader looks for first, by their kind and their order.

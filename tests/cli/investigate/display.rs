@@ -160,17 +160,13 @@ fn a_value_is_shown_unless_it_only_restates_the_call() {
 }
 
 #[test]
-fn a_shortened_id_is_not_shadowed_by_another_run() {
-    let [id, twin, run] =
-        ["Aa1", "Aa2", "Ab3"].map(|end| format!("call_Xk3vQ9aB7cD2{end}eF4gH6jK8m"));
-    let sandbox = store_of([call("r", &id), call("other", &twin), call(&run, "call_Xk3vQ9aB7")]);
-    for (listing, whole, key) in [(&["reconstruct", "r"][..], id, "id"), (&["runs"], run, "run_id")]
-    {
-        let screen = screen(&sandbox, 100, listing);
-        let shown = screen.split_whitespace().find(|word| word.starts_with("call_")).unwrap();
-        assert!(shown.len() < whole.len());
-        assert_eq!(sandbox.run(&["reconstruct", shown, "--json"]).exits(0).json()[key], whole);
-    }
+fn a_shortened_run_id_is_not_shadowed_by_a_record() {
+    let run = "call_Xk3vQ9aB7cD2Ab3eF4gH6jK8m";
+    let sandbox = store_of([call(run, "call_Xk3vQ9aB7")]);
+    let screen = screen(&sandbox, 100, &["runs"]);
+    let shown = screen.split_whitespace().find(|word| word.starts_with("call_")).unwrap();
+    assert_eq!(shown, "call_Xk3vQ9aB7c");
+    assert_eq!(sandbox.run(&["reconstruct", shown, "--json"]).exits(0).json()["id"], json!(null));
 }
 
 #[test]
