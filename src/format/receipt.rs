@@ -77,14 +77,14 @@ impl Receipt {
         format!("{line}\n{proof}")
     }
 
-    /// The receipts in a file, with `None` for each one that is damaged.
-    pub fn parse_all(bytes: &[u8]) -> Vec<Option<Self>> {
+    /// The bytes of each receipt in a file.
+    pub fn split(bytes: &[u8]) -> Vec<&[u8]> {
         let starts = memchr::memmem::find_iter(bytes, b"\n{").map(|newline| newline + 1);
         let bounds: Vec<_> = [0].into_iter().chain(starts).chain([bytes.len()]).collect();
-        bounds.windows(2).map(|pair| Self::parse(&bytes[pair[0]..pair[1]])).collect()
+        bounds.windows(2).map(|pair| &bytes[pair[0]..pair[1]]).collect()
     }
 
-    fn parse(bytes: &[u8]) -> Option<Self> {
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
         let (line, proof) = str::from_utf8(bytes).ok()?.split_once('\n')?;
         let (record, proof) = (Record::parse(line.as_bytes())?, RecordProof::parse(proof)?);
         let hash = Envelope::parse(line.as_bytes())?.actual_hash();

@@ -153,23 +153,31 @@ impl Segment {
     fn accept_receipts(&mut self, bytes: &[u8], path: PathBuf, trust: &[Verifier]) {
         let chain_end = self.extent().map(|extent| extent.end.chain);
         let store = self.extent().map(|extent| extent.origin.store);
-        for receipt in Receipt::parse_all(bytes) {
+        for bytes in Receipt::split(bytes) {
+            // Named by its own bytes, as it outlives the segment's other files.
+            let identified = |mut finding: Finding| {
+                if finding.kind == Fault::BadReceipt {
+                    finding.identify(Some(self.name), Hash::of(bytes.trim_ascii_end()));
+                }
+                finding
+            };
+            let receipt = Receipt::parse(bytes);
             let stated = receipt.as_ref().and_then(|receipt| Statement::of(&receipt.record));
             let Some((Receipt { record, proof }, (_, statement))) =
                 receipt.zip(stated.filter(|s| s.0 == self.name))
             else {
                 let message = "a receipt here is damaged, or is about another segment";
-                self.findings.push(Finding::new(Fault::BadReceipt, path.clone(), message));
+                self.findings.push(identified(Finding::new(
+                    Fault::BadReceipt,
+                    path.clone(),
+                    message,
+                )));
                 continue;
             };
             let (note, accounted) = (&proof.checkpoint.note, &mut self.accounted);
             let signed = note.check(trust);
-            self.findings.extend(signature_finding(
-                signed,
-                Fault::BadReceipt,
-                note.signer(),
-                path.clone(),
-            ));
+            let finding = signature_finding(signed, Fault::BadReceipt, note.signer(), path.clone());
+            self.findings.extend(finding.map(identified));
             match statement {
                 _ if signed == Signed::Forged => {}
                 Statement::Retention { end, records_too } if Some(end) == chain_end => {
@@ -337,7 +345,9 @@ impl Segment {
             |f: &Finding| f.kind.verdict() == Verdict::Tampered || f.kind == Fault::Unsealed;
         if findings.iter().any(is_damage) {
             let bytes = *cached(&self.bytes_hash, || self.hash_bytes())?;
-            let damage = findings.iter_mut().filter(|finding| is_damage(finding));
+            let damage = findings
+                .iter_mut()
+                .filter(|finding| is_damage(finding) && finding.identity.is_none());
             damage.for_each(|finding| finding.identify(Some(self.name), bytes));
             self.accounted.mark_acknowledged(findings);
         }
