@@ -82,6 +82,8 @@ impl Upkeep {
         for (segment, damage) in by_segment {
             store.state(segment, &Statement::Acknowledgement { reason: reason.into(), damage })?;
         }
+        // What this writer came across on the way is now on the record too.
+        store.writer.warnings.iter_mut().for_each(|warning| warning.is_finding = false);
         Ok(findings)
     }
 
