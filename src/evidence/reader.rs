@@ -268,17 +268,19 @@ impl SegmentReader {
             Some((wanted, last)) => (wanted, last.end.seq),
             None => (Vec::new(), 0),
         };
-        let concerns_us = |seqs: &Range<u64>| {
+        let has_wanted = |seqs: &Range<u64>| {
             let next_wanted = wanted.get(wanted.partition_point(|seq| *seq < seqs.start));
-            seqs.end > indexed_end || next_wanted.is_some_and(|seq| seqs.contains(seq))
+            next_wanted.is_some_and(|seq| seqs.contains(seq))
         };
+        let concerns_us = |seqs: &Range<u64>| seqs.end > indexed_end || has_wanted(seqs);
         let shows_altered = records.iter().any(|record| record.integrity == Integrity::Altered);
         let affected = shows_altered || indexed_end == 0 || survey.unsound.iter().any(concerns_us);
         let mut coverage = self.coverage(if affected { &survey.findings } else { &[] })?;
         // Acknowledging damage clears the runs that were elsewhere, not those that it struck.
         let struck =
             |finding: &Finding| finding.kind != Fault::Unsealed && finding.acknowledged.is_some();
-        if shows_altered || (!records.is_empty() && coverage.findings.iter().any(struck)) {
+        let was_here = !records.is_empty() || survey.unsound.iter().any(has_wanted);
+        if shows_altered || (was_here && coverage.findings.iter().any(struck)) {
             coverage.integrity = Integrity::Altered;
         }
         records.sort_by_key(|record| record.place);
