@@ -1,6 +1,8 @@
 //! Tests that run the program as its users do.
 
 mod investigate;
+mod lifecycle;
 mod properties;
 mod record;
 mod sandbox;
+mod tampering;

@@ -249,6 +249,15 @@ fn the_index_of_another_store_hides_no_deletion() {
 }
 
 #[test]
+fn a_run_that_lost_all_it_had_in_a_segment_stays_altered_once_that_is_acknowledged() {
+    let rig = Rig::of_three_days();
+    rig.edit(1, |lines| lines.retain(|line| line.contains("note b")));
+    assert_ne!(rig.upkeep().acknowledge("disk fault", None).unwrap(), []);
+    rig.assert_verdict(Intact);
+    assert_eq!(rig.run("a").coverage.integrity, Integrity::Altered);
+}
+
+#[test]
 fn an_index_from_before_a_removal_brings_nothing_back() {
     let erase = |rig: &Rig| rig.erase(&Target::Run("gone".into()));
     let expire = |rig: &Rig| rig.rotate(Policy { keep_for: Some(days(1)), ..KEEP });
