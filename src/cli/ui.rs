@@ -8,6 +8,7 @@ use agentaudit::error::{Error, Result};
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
+use rustix::termios::tcgetwinsize;
 
 use super::text::{safe, safe_json};
 
@@ -51,8 +52,9 @@ impl Ui {
     /// The columns that a line of stdout may fill.
     pub fn width(&self) -> usize {
         let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-        let actual =
-            rustix::termios::tcgetwinsize(io::stdout()).ok().map(|size| size.ws_col.into());
+        // What is piped to `head` or `less` ends up on the terminal that stderr is on.
+        let size = tcgetwinsize(io::stdout()).or_else(|_| tcgetwinsize(io::stderr()));
+        let actual = size.ok().map(|size| size.ws_col.into());
         let width = asked.into_iter().chain(actual).find(|width| *width > 0);
         width.unwrap_or(PIPE_WIDTH).clamp(WIDTHS.0, WIDTHS.1)
     }
