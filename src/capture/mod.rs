@@ -107,11 +107,13 @@ pub struct Recorder {
     writer: Writer,
     rules: Arc<Rules>,
     snapshot: Option<Snapshot>,
+    /// The store as the previous input found it.
+    before: Before,
 }
 
 impl Recorder {
     pub fn new(writer: Writer, rules: Rules) -> Self {
-        Self { writer, rules: rules.into(), snapshot: None }
+        Self { writer, rules: rules.into(), snapshot: None, before: Before::default() }
     }
 
     pub fn take_snapshot(&mut self, uri: &str, state: Json) {
@@ -129,14 +131,20 @@ impl Recorder {
         observer: &mut dyn Observer,
     ) -> Result<()> {
         let rules = self.rules.clone();
-        let before = if input.is_file { rules.store_now()? } else { Before::default() };
+        let earlier = std::mem::take(&mut self.before).0;
+        let before = if input.is_file {
+            Before(rules.store_now()?.0.building_on(earlier))
+        } else {
+            Before::default()
+        };
         let ((framed, chunks), (converted, batches)) =
             (sync_channel(4), sync_channel(QUEUED_BATCHES));
-        thread::scope(|scope| {
+        let recorded = thread::scope(|scope| {
+            let before = &before;
             let reader =
                 scope.spawn(move || input.read(stop, progress, |chunk| framed.send(chunk).is_ok()));
             let converter = scope.spawn(move || {
-                let mut converter = Converter::new(&rules, input, &before);
+                let mut converter = Converter::new(&rules, input, before);
                 let mut convert_all = || {
                     while let Some(chunks) =
                         waiting(chunks.recv().ok(), &chunks, CONVERT_BYTES, |chunk| {
@@ -156,7 +164,9 @@ impl Recorder {
                 thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
             });
             committed.and(converted).and(read)
-        })
+        });
+        self.before = before;
+        recorded
     }
 
     /// Makes the store if no event has yet. Where `last` was a stream without events, a snapshot

@@ -83,7 +83,7 @@ impl<'a> Tally<'a> {
             count(self.runs.len() as u64, "run")
         );
         let mut summary = match (recorded, repeats) {
-            (0, 0) => return "Nothing to record: the input had no events.".into(),
+            (0, 0) => return "Nothing new to record.".into(),
             (0, _) => {
                 format!("Nothing new: the store has all {} of {runs}.", count(repeats, "event"))
             }

@@ -142,6 +142,19 @@ impl Evidence {
         Ok(Self { shelves: shelves.collect::<Result<_>>()? })
     }
 
+    /// Takes over what `earlier`, a view of the same stores, has learnt of their closed segments. An
+    /// import of many files would otherwise read a segment that has no index once for each.
+    pub fn building_on(mut self, earlier: Evidence) -> Self {
+        for (shelf, earlier) in self.shelves.iter_mut().zip(earlier.shelves) {
+            for (reader, earlier) in shelf.readers.iter_mut().zip(earlier.readers) {
+                if earlier.closed_name().is_some_and(|name| reader.closed_name() == Some(name)) {
+                    *reader = earlier;
+                }
+            }
+        }
+        self
+    }
+
     /// The records that match any of the look-ups. One call with many is much cheaper than many calls.
     pub fn find(&self, lookups: &[Lookup]) -> Result<Found> {
         let query = Query::new(lookups);

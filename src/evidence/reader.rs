@@ -11,6 +11,7 @@ use crate::format::checkpoint::RecordProof;
 use crate::format::hash::Hash;
 use crate::format::merkle::{Subtree, Subtrees};
 use crate::format::record::{ContentRef, Envelope, Record};
+use crate::format::segment::SegmentName;
 use crate::index::builder::IndexBuilder;
 use crate::index::file::IndexFile;
 use crate::index::keys::Query;
@@ -54,6 +55,12 @@ impl SegmentReader {
 
     pub fn segment(&self) -> Result<&Segment> {
         Ok(cached(&self.segment, || self.store.segment(self.store.names[self.place.segment]))?)
+    }
+
+    /// The segment's name, unless records could still be added to it.
+    pub fn closed_name(&self) -> Option<SegmentName> {
+        let last = self.store.head.as_ref()?.extent.name;
+        Some(self.store.names[self.place.segment]).filter(|name| *name < last)
     }
 
     pub fn span(&self) -> Result<Option<Span>> {
