@@ -269,8 +269,9 @@ impl SegmentReader {
         )?;
         let signed = self.signed(segment);
         // The same key may have signed an index of other records, in another store.
-        let last =
-            signed.last().filter(|last| survey.leaf(last.end.seq - 1) == Some(last.end.chain));
+        let last = signed
+            .last()
+            .filter(|last| survey.leaf(last.end.seq.saturating_sub(1)) == Some(last.end.chain));
         let (wanted, indexed_end) = match candidates(signed, query).zip(last) {
             Some((wanted, last)) => (wanted, last.end.seq),
             None => (Vec::new(), 0),

@@ -7,7 +7,7 @@ use crate::format::receipt::Statement;
 use crate::format::segment::{SEALS, SegmentName};
 use crate::store::indexer;
 use crate::verify::audit::{Options, audit};
-use crate::verify::finding::Finding;
+use crate::verify::finding::{Fault, Finding};
 use crate::verify::store::Store;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -39,8 +39,10 @@ impl Plan {
     /// Adds the steps, which are about one segment, if it verifies.
     pub(super) fn add_verified(&mut self, store: &Store, mut steps: Vec<Step>) -> Result<()> {
         let Some(name) = steps.first().map(|step| step.segment) else { return Ok(()) };
-        let findings =
+        let mut findings =
             audit(store, &Options { only: Some(&[name]), ..Options::default() })?.findings;
+        // A crash just before a change of key can leave a segment without records.
+        findings.retain(|finding| finding.kind != Fault::Empty);
         // Damage that is on the record may expire with its segment, but stays as it is until then.
         let may_expire = findings.iter().all(|finding| finding.acknowledged.is_some())
             && store.segment(name)?.trusted;

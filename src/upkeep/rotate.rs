@@ -201,7 +201,7 @@ fn is_indexed(source: &dyn Source, store: &Store, segment: &Segment) -> bool {
                     && !whole.is_outdated(segment)
                     && whole.is_undamaged()
             }
-            _ => false,
+            _ => extent.records() == 0,
         }
     })
 }

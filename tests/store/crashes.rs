@@ -231,6 +231,19 @@ fn a_recorder_with_the_old_key_outlives_a_crashed_change_of_key() {
 }
 
 #[test]
+fn a_segment_left_empty_by_the_old_key_does_not_hold_up_rotate() {
+    let mut trial = Trial::new();
+    let lost = Event::several("unacknowledged", 1);
+    trial.interrupt("sync store/logs/", Crash::BytesLost, |rig| append(&mut rig.writer(), &lost));
+    next_key(&trial.rig);
+    trial.keep(&Event::several("later", 1));
+    next_day(&trial.rig);
+    assert_eq!(trial.rig.rotate(COMPRESS).unwrap(), []);
+    assert!(trial.rig.upkeep().plan_rotation(&COMPRESS, false).unwrap().plan.steps.is_empty());
+    assert_eq!(trial.assert_nothing_lost(&[]), Verdict::Intact);
+}
+
+#[test]
 fn recovery_itself() {
     for meanwhile in [|_: &Rig| {}, next_key] {
         let trial = with_two_records();
