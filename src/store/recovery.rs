@@ -136,11 +136,13 @@ impl Locked<'_> {
             let Some(Seal { extent: extent @ Extent { open: Some(signed), .. }, .. }) = seal else {
                 break;
             };
-            if let Some(open) = OpenFiles::of(files, &extent, signed)?
-                && open.have_surplus()
-                && open.pack_ends_where_signed()?
-            {
-                left.insert(0, open);
+            if let Some(open) = OpenFiles::of(files, &extent, signed)? {
+                // An earlier recovery may have died between cutting them and making that durable.
+                open.log.iter().try_for_each(|_| files.sync(&name.log()))?;
+                open.pack.iter().try_for_each(|_| files.sync(&name.pack()))?;
+                if open.have_surplus() && open.pack_ends_where_signed()? {
+                    left.insert(0, open);
+                }
             }
             if extent.records() > 0 {
                 break;

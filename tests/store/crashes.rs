@@ -253,6 +253,8 @@ fn recovery_itself() {
         let recover = |rig: &Rig| drop(rig.writer().lock().unwrap());
         trial.after_each_crash(recover, || {
             recover(&trial.rig);
+            trial.rig.record(&Event::several("later", 1));
+            trial.cut_power();
             assert_eq!(trial.assert_nothing_lost(&[]), Verdict::Intact);
             assert!(trial.rig.run("unacknowledged").records.is_empty());
             for text in [&lost[0].note, lost[1].content.as_ref().unwrap()] {
