@@ -1,6 +1,7 @@
 //! What is done to a store after recording: sealing, compressing, expiring and erasing.
 
 pub mod erase;
+pub mod matches;
 pub mod plan;
 mod reach;
 mod rewrite;

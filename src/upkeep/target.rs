@@ -8,6 +8,7 @@ use super::Upkeep;
 use crate::error::{Error, Result};
 use crate::evidence::{Evidence, Field, Lookup, as_stored};
 use crate::format::hash::Hash;
+use crate::format::record::Record;
 
 pub enum Target {
     Run(String),
@@ -46,6 +47,18 @@ impl Target {
 
     pub(super) fn holds(&self, bytes: &[u8]) -> bool {
         matches!(self, Self::Matching(pattern) if pattern.is_match(bytes))
+    }
+
+    /// Whether the record itself goes, as opposed to some of its content.
+    pub(super) fn is(&self, record: &Record) -> bool {
+        self.holds(record.body()) || matches!(self, Self::Run(run) if run == record.run_id())
+    }
+
+    /// Whether these stored lines may have one of the run that is being erased.
+    pub(super) fn is_named_in(&self, lines: &[u8]) -> bool {
+        let Self::Run(run) = self else { return false };
+        memchr::memmem::find(lines, &[br#""run_id":""#, &as_stored(run)[..], b"\""].concat())
+            .is_some()
     }
 
     /// `reason` without the very text that is being erased.

@@ -4,6 +4,7 @@
 //! records, and [`audit`] the segments against each other and against anchors.
 
 pub mod anchor;
+mod anchoring;
 pub mod audit;
 pub mod finding;
 pub mod log;

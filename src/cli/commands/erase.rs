@@ -3,7 +3,8 @@ use std::io::{self, IsTerminal, Write};
 
 use agentaudit::error::{Error, IoContext, Result};
 use agentaudit::upkeep::Upkeep;
-use agentaudit::upkeep::erase::{Erasure, Touched};
+use agentaudit::upkeep::erase::Erasure;
+use agentaudit::upkeep::matches::Touched;
 use agentaudit::upkeep::target::Target;
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
