@@ -54,6 +54,7 @@ pub enum Status {
 }
 
 const COULD_NOT_RUN: u8 = 2;
+const ROOM_FOR_FILES: i32 = 4095;
 
 impl From<Verdict> for Status {
     fn from(verdict: Verdict) -> Self {
@@ -90,4 +91,6 @@ pub fn run() -> ExitCode {
 fn allow_many_open_files() {
     let limit = getrlimit(Resource::Nofile);
     _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    // Once there are threads, each time that Linux grows the table of open files costs milliseconds.
+    _ = rustix::io::fcntl_dupfd_cloexec(std::io::stderr(), ROOM_FOR_FILES);
 }

@@ -233,7 +233,7 @@ impl Evidence {
     /// Whether the records of any segment before this record's have expired.
     pub fn has_expired_before(&self, record: &Checked) -> Result<bool> {
         for reader in &self.shelves[record.place.store].readers[..record.place.segment] {
-            if reader.segment()?.is_expired() {
+            if reader.is_expired()? {
                 return Ok(true);
             }
         }

@@ -63,6 +63,11 @@ impl SegmentReader {
         Some(self.store.names[self.place.segment]).filter(|name| *name < last)
     }
 
+    /// An index is removed before its segment is, which saves opening those that have one.
+    pub fn is_expired(&self) -> Result<bool> {
+        Ok(self.closed_index.is_none() && self.segment()?.is_expired())
+    }
+
     pub fn span(&self) -> Result<Option<Span>> {
         let name = self.store.names[self.place.segment];
         match &self.closed_index {

@@ -23,7 +23,7 @@ use crate::verify::source::Source;
 const TITLE: &str = "agentaudit index v1\n";
 const MAX_NOTE: u64 = 1 << 14;
 const ENTRY: usize = 12;
-const BLOCK_ENTRIES: usize = 128;
+const BLOCK_ENTRIES: usize = 32;
 
 /// What an index of a whole closed segment adds, so that readers need not open its seal.
 #[derive(Clone)]

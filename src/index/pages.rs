@@ -11,9 +11,10 @@ use rayon::prelude::*;
 use crate::format::hash::Hash;
 use crate::verify::source::Blob;
 
-const PAGE: u64 = 4096;
+/// A look-up hashes a few pages of every segment's index, so they are small.
+const PAGE: u64 = 1024;
 const HASHES_PER_PAGE: u64 = PAGE / 32;
-const CACHED_PAGES: usize = 1024;
+const CACHED_PAGES: usize = 4096;
 
 /// Appends the hashes to `body` and returns the root.
 pub fn append_hashes(body: &mut Vec<u8>) -> Hash {
