@@ -75,12 +75,7 @@ impl Prepared {
         circumstances: &Circumstances,
         redactor: &Redactor,
     ) -> Self {
-        // Its fields cannot be read, so it may be anything that the user wanted kept out.
-        let mut taker = Taker::new(
-            circumstances,
-            redactor,
-            memchr::memmem::find(bytes, b"\"sensitive\"").is_some(),
-        );
+        let mut taker = Taker::new(circumstances, redactor, says_sensitive(bytes));
         taker.path.push_str("/content");
         taker.take_bytes(redactor.bytes(bytes).into_owned());
         let mut fields = object! { "line": line, "error": error };
@@ -117,6 +112,15 @@ impl Prepared {
         bytes.extend(self.contents.refs().iter().flat_map(|content| content.sha256.0));
         Hash::of(bytes)
     }
+}
+
+/// Whether a line whose fields cannot be read asks for its content not to be kept.
+fn says_sensitive(line: &[u8]) -> bool {
+    const KEY: &[u8] = br#""sensitive""#;
+    memchr::memmem::find_iter(line, KEY).any(|at| {
+        let value = line[at + KEY.len()..].trim_ascii_start().strip_prefix(b":");
+        value.is_some_and(|value| matches!(value.trim_ascii_start(), [b't' | b'T', ..] | []))
+    })
 }
 
 fn short_id(parts: &[&[u8]]) -> Text {

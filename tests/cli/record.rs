@@ -190,3 +190,13 @@ fn a_state_shares_the_text_that_it_quotes() {
     let stored = state.to_string();
     assert_eq!(sandbox.run(&["show", &format!("sha256:{}", Hash::of(&stored))]).stdout, stored);
 }
+
+#[test]
+fn a_broken_line_is_withheld_only_if_it_says_that_it_is_sensitive() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .pipe(&["record"], "{\"sensitive\": true, \"content\n{\"sensitive\":false, \"content\n")
+        .exits(1);
+    let has_content = |record: &Value| record["refs"].is_array();
+    assert_eq!(Vec::from_iter(sandbox.stored().iter().map(has_content)), [false, true]);
+}
