@@ -89,7 +89,7 @@ _agentaudit() {
 
     case "${cmd}" in
         agentaudit)
-            opts="-h -V --store --key --config --help --version record seal verify key rotate erase runs search reconstruct show help"
+            opts="-h -V --store --key --config --help --version record runs search reconstruct show seal verify key rotate erase help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -207,7 +207,7 @@ _agentaudit() {
             return 0
             ;;
         agentaudit__subcmd__help)
-            opts="record seal verify key rotate erase runs search reconstruct show help"
+            opts="record runs search reconstruct show seal verify key rotate erase help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -30,15 +30,15 @@ complete -c agentaudit -n "__fish_agentaudit_needs_command" -l config -d 'Read t
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -s V -l version -d 'Print version'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "record" -d 'Add events, transcripts or conversations to the store'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "runs" -d 'List the runs, newest first'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "search" -d 'Find records by their text, kind or run'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "reconstruct" -d 'Show what happened in a run, or what an agent saw when it made a decision'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "show" -d 'Print one record, its proof, or a piece of content'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "seal" -d 'Check what is new since the last seal, then keep and print a signed checkpoint'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "verify" -d 'Prove that a store, or some of its segments, is unaltered'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "key" -d 'Print the public key, for those who verify'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "rotate" -d 'Close finished segments, compress old ones, and expire what you no longer keep'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "erase" -d 'Erase a run, a piece of content, or everything that holds some text'
-complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "runs" -d 'List the runs, newest first'
-complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "search" -d 'Find records by their text, kind or run'
-complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "reconstruct" -d 'Show what happened in a run, or what an agent saw when it made a decision'
-complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "show" -d 'Print one record, its proof, or a piece of content'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l from -d 'Find and import your transcripts from this program' -r -f -a "claude\t'Claude Code\'s transcripts, in ~/.claude or $CLAUDE_CONFIG_DIR'"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l run-id -d 'The run of events that name none' -r
@@ -58,6 +58,49 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l no-cont
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l mask-personal-data -d 'Also replace e-mail addresses, phone numbers, IBANs and other personal data'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l json -d 'Print what was recorded as JSON'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l since -d 'Only runs that went on after this: RFC 3339, a date, or an age such as 2h' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l until -d 'Only runs that had begun by this time' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l limit -d 'List at most this many [default: 40, or all with --json]' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l json -d 'Print a line of JSON for each run'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l kind -d 'Only records of this kind (repeatable)' -r -f -a "context\t''
+decision\t''
+outcome\t''
+compaction\t''
+event\t''
+unparsed\t''
+recovery\t''
+gap\t''
+replacement\t''
+retention\t''
+erasure\t''
+acknowledgement\t''"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l run -d 'Only this run' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l limit -d 'Stop after this many records' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l json -d 'Print each record as it is stored, one to a line'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l run -d 'The run that the decision is in' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l at -d 'Show the run\'s window at this moment: RFC 3339, a time of day in UTC, or an age such as 2h' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l out -d 'Also write the records and their content to this folder' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l full -d 'Show content whole, and an import\'s bookkeeping too'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l json -d 'Print the result as JSON'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l run -d 'The run that the record is in' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l proof -d 'Print the record\'s inclusion proof, in the C2SP tlog-proof format'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l json -d 'Print the record as it is stored, or content as a JSON object'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l anchor -d 'Also write the checkpoint to a new file in this folder (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l acknowledge -d 'First put all present damage on the record, so that `verify` lists it but no longer fails' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l extends -d 'Print, before the checkpoint, the proof that it extends the earlier one in this file' -r -F
@@ -102,57 +145,14 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l yes -d '
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l dry-run -d 'Show the preview, and change nothing'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l json -d 'Print what was erased as JSON'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l since -d 'Only runs that went on after this: RFC 3339, a date, or an age such as 2h' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l until -d 'Only runs that had begun by this time' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l limit -d 'List at most this many [default: 40, or all with --json]' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l config -d 'Read this config.toml' -r -F
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l json -d 'Print a line of JSON for each run'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l kind -d 'Only records of this kind (repeatable)' -r -f -a "context\t''
-decision\t''
-outcome\t''
-compaction\t''
-event\t''
-unparsed\t''
-recovery\t''
-gap\t''
-replacement\t''
-retention\t''
-erasure\t''
-acknowledgement\t''"
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l run -d 'Only this run' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l limit -d 'Stop after this many records' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l config -d 'Read this config.toml' -r -F
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l json -d 'Print each record as it is stored, one to a line'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l run -d 'The run that the decision is in' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l at -d 'Show the run\'s window at this moment: RFC 3339, a time of day in UTC, or an age such as 2h' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l out -d 'Also write the records and their content to this folder' -r -f -a "(__fish_complete_directories)"
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l config -d 'Read this config.toml' -r -F
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l full -d 'Show content whole, and an import\'s bookkeeping too'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l json -d 'Print the result as JSON'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l run -d 'The run that the record is in' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l config -d 'Read this config.toml' -r -F
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l proof -d 'Print the record\'s inclusion proof, in the C2SP tlog-proof format'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l json -d 'Print the record as it is stored, or content as a JSON object'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "record" -d 'Add events, transcripts or conversations to the store'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "seal" -d 'Check what is new since the last seal, then keep and print a signed checkpoint'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "verify" -d 'Prove that a store, or some of its segments, is unaltered'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "key" -d 'Print the public key, for those who verify'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "rotate" -d 'Close finished segments, compress old ones, and expire what you no longer keep'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "erase" -d 'Erase a run, a piece of content, or everything that holds some text'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "runs" -d 'List the runs, newest first'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "search" -d 'Find records by their text, kind or run'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "reconstruct" -d 'Show what happened in a run, or what an agent saw when it made a decision'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "show" -d 'Print one record, its proof, or a piece of content'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record seal verify key rotate erase runs search reconstruct show help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "record" -d 'Add events, transcripts or conversations to the store'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "runs" -d 'List the runs, newest first'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "search" -d 'Find records by their text, kind or run'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "reconstruct" -d 'Show what happened in a run, or what an agent saw when it made a decision'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "show" -d 'Print one record, its proof, or a piece of content'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "seal" -d 'Check what is new since the last seal, then keep and print a signed checkpoint'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "verify" -d 'Prove that a store, or some of its segments, is unaltered'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "key" -d 'Print the public key, for those who verify'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "rotate" -d 'Close finished segments, compress old ones, and expire what you no longer keep'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "erase" -d 'Erase a run, a piece of content, or everything that holds some text'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

@@ -20,15 +20,15 @@ use super::ui::Ui;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Record(record::Args),
+    Runs(runs::Args),
+    Search(search::Args),
+    Reconstruct(reconstruct::Args),
+    Show(show::Args),
     Seal(seal::Args),
     Verify(verify::Args),
     Key(key::Args),
     Rotate(rotate::Args),
     Erase(erase::Args),
-    Runs(runs::Args),
-    Search(search::Args),
-    Reconstruct(reconstruct::Args),
-    Show(show::Args),
 }
 
 impl Command {
