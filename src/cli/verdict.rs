@@ -5,6 +5,7 @@ use std::io::Write;
 use agentaudit::error::Result;
 use agentaudit::verify::audit::{Counts, Report};
 use agentaudit::verify::finding::{Fault, Finding, Verdict};
+use indicatif::HumanCount;
 
 use super::text::{count, safe};
 use super::ui::{BAD, DOUBTFUL, FAINT, GOOD, Ui};
@@ -38,10 +39,20 @@ pub enum Scope {
     ForeignChain,
 }
 
+/// An unknown key is named once, not for each of the files that it signed.
 pub fn print_findings(findings: &[Finding], ui: &mut Ui) -> Result<()> {
+    let mut files_by_key = foldhash::HashMap::<&str, u64>::default();
+    for finding in findings.iter().filter(|finding| finding.kind == Fault::UnknownKey) {
+        *files_by_key.entry(&finding.message).or_default() += 1;
+    }
     for finding in findings {
+        let others = match (finding.kind, files_by_key.remove(finding.message.as_str())) {
+            (Fault::UnknownKey, None) => continue,
+            (_, Some(files @ 2..)) => format!(" (also {})", count(files - 1, "other file")),
+            _ => String::new(),
+        };
         let line = describe(finding, ui);
-        writeln!(ui, "{line}")?;
+        writeln!(ui, "{line}{others}")?;
     }
     Ok(())
 }
@@ -60,15 +71,7 @@ pub fn conclusion(report: &Report, scope: Scope, ui: &Ui) -> String {
     lines.push(match report.verdict() {
         Verdict::Intact => format!("{} {}", ui.paint(GOOD, "Intact:"), proved(report, scope)),
         Verdict::Unproven => format!("{} {}", ui.paint(DOUBTFUL, "Unproven:"), not_proved(report)),
-        Verdict::Tampered => {
-            let faults = report.findings.iter().filter(|finding| finding.verdict() == Verdict::Tampered).count();
-            format!(
-                "{} the {} above show{} that this is not the log that was recorded, so copy it somewhere safe before you go on.",
-                ui.paint(BAD, "Tampered:"),
-                count(faults as u64, "finding"),
-                if faults == 1 { "s" } else { "" },
-            )
-        }
+        Verdict::Tampered => format!("{} {}", ui.paint(BAD, "Tampered:"), disproved(report)),
     });
     lines.join("\n")
 }
@@ -88,7 +91,7 @@ fn losses(counts: &Counts) -> String {
         .map(|(number, noun)| count(*number, noun))
         .collect();
     match losses.is_empty() {
-        true => "Nothing was removed or recovered.".into(),
+        true => "No removal or recovery is on the record.".into(),
         false => format!("Signed records account for {}.", losses.join(", ")),
     }
 }
@@ -123,6 +126,24 @@ fn proved(report: &Report, scope: Scope) -> String {
     format!(
         "{apart}a trusted key vouches for {}{content}, {limit}.",
         count(counts.records, "record")
+    )
+}
+
+fn disproved(report: &Report) -> String {
+    let faults =
+        report.findings.iter().filter(|finding| finding.verdict() == Verdict::Tampered).count();
+    let Counts { proved_records, records, .. } = report.counts;
+    let rest = match proved_records {
+        0 => "none of its records is proved".into(),
+        _ => format!(
+            "a trusted key still vouches for {} of the {} found",
+            HumanCount(proved_records),
+            count(records, "record")
+        ),
+    };
+    format!(
+        "this is not what was recorded ({} above), and {rest}.",
+        count(faults as u64, "finding")
     )
 }
 

@@ -36,6 +36,8 @@ pub struct Options<'a> {
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Counts {
     pub records: u64,
+    /// Those that are as a trusted key signed them.
+    pub proved_records: u64,
     pub segments: u64,
     /// Citations of stored content.
     pub contents: u64,
@@ -60,7 +62,7 @@ impl AddAssign for Counts {
             ($($count:ident)*) => { $(self.$count += other.$count;)* };
         }
         add!(records segments contents erased_records erased_contents expired_records expired_contents);
-        add!(recovered_bytes anchors anchored_records local_anchors expired_anchors unrelated_anchors);
+        add!(proved_records recovered_bytes anchors anchored_records local_anchors expired_anchors unrelated_anchors);
     }
 }
 
@@ -221,6 +223,7 @@ fn check_segment(segment: &Segment, options: &Options, report: &mut Report) -> R
         .count();
     let (counts, kept) = (&mut report.counts, (cited.len() - erased) as u64);
     (counts.segments, counts.records) = (1, survey.records_found());
+    counts.proved_records = if segment.trusted { survey.records_sound() } else { 0 };
     (counts.erased_records, counts.erased_contents) =
         (survey.tombstones.len() as u64, erased as u64);
     if segment.accounted.content_expired.is_some() {

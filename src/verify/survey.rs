@@ -98,6 +98,15 @@ impl Survey {
         self.lines.iter().filter(|line| **line != 0).count() as u64
     }
 
+    pub fn records_sound(&self) -> u64 {
+        let mut sound = Vec::from_iter(self.lines.iter().map(|line| *line != 0));
+        let slot = |seq: u64| (seq - self.first_seq) as usize;
+        for seqs in &self.unsound {
+            sound.get_mut(slot(seqs.start)..slot(seqs.end)).unwrap_or_default().fill(false);
+        }
+        sound.into_iter().filter(|sound| *sound).count() as u64
+    }
+
     /// Whether the record with this `seq` had this hash when the log was sealed.
     pub fn proves(&self, seq: u64, hash: Hash) -> bool {
         self.leaf(seq) == Some(hash) && !self.mismatched.iter().any(|range| range.contains(&seq))

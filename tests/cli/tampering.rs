@@ -163,3 +163,18 @@ fn acknowledging_a_deletion_does_not_make_the_run_whole() {
     assert_eq!(verify(&sandbox, &[], 0), ["missing"]);
     assert_eq!(integrity(&sandbox, "struck"), "altered");
 }
+
+#[test]
+fn the_last_sentence_says_what_is_still_proved() {
+    let mut sandbox = Sandbox::new();
+    sandbox.record(["c1", "c2", "c3"].map(|id| context("r", id, "text")));
+    sandbox.run(&["seal"]).exits(0);
+    sandbox.tamper(|lines| lines[1] = lines[1].replace(r#""id":"c2""#, r#""id":"c9""#));
+    let output = sandbox.run(&["verify"]).exits(1).stdout;
+    assert!(output.ends_with("still vouches for 2 of the 3 records found.\n"), "{output}");
+
+    sandbox.user = "stranger";
+    let output = sandbox.run(&["verify"]).exits(1).stdout;
+    assert!(output.ends_with("none of its records is proved.\n"), "{output}");
+    assert_eq!(output.matches("unknown-key").count(), 1, "{output}");
+}
