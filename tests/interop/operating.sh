@@ -13,15 +13,16 @@ if [[ -z ${IN_NAMESPACE:-} ]]; then
     exit
 fi
 
+mount -t tmpfs tmpfs "$IN_NAMESPACE"
 for folder in /etc /root /usr/local /var; do
     layer=$IN_NAMESPACE$folder
     mkdir -p "$layer/upper" "$layer/work"
     mount -t overlay overlay -o "lowerdir=$folder,upperdir=$layer/upper,workdir=$layer/work" "$folder"
 done
+install "$binary" /usr/local/bin/agentaudit
 for folder in /mnt /run /srv; do
     mount -t tmpfs -o mode=0755 tmpfs "$folder"
 done
-install "$binary" /usr/local/bin/agentaudit
 
 # Runs the guide's Nth sh block.
 follow() {
