@@ -3,9 +3,15 @@
 use super::{Format, messages};
 use crate::json::{Json, Object};
 
+const KINDS: [&str; 5] = ["context", "decision", "outcome", "compaction", "event"];
+
 pub fn has_native_kind(value: &Json) -> bool {
-    let kind = value["kind"].as_str();
-    matches!(kind, Some("context" | "decision" | "outcome" | "compaction" | "event"))
+    value["kind"].as_str().is_some_and(|kind| KINDS.contains(&kind))
+}
+
+/// The kind that `Decision` or `DECISION` means, as other languages print their enums.
+pub fn respelled_kind(written: &str) -> Option<&'static str> {
+    KINDS.into_iter().find(|kind| *kind != written && kind.eq_ignore_ascii_case(written.trim()))
 }
 
 /// `previous` is the format of the document before, which settles lines that say too little.
@@ -115,6 +121,13 @@ mod tests {
             Json::from(event).to_string()
         });
         assert_eq!(Vec::from_iter(kept), Vec::from_iter(input.lines().map(str::trim)));
+    }
+
+    #[test]
+    fn a_kind_may_be_written_in_any_case() {
+        let events = import("{\"kind\":\"DECISION\"}\n{\"kind\":\"Context \"}");
+        assert_eq!(column(&events, "kind"), ["decision", "context"]);
+        assert_eq!(column(&events, "_kind"), ["DECISION", "Context "]);
     }
 
     #[test]

@@ -201,7 +201,13 @@ impl<'a> Import<'a> {
 
 fn native(value: Json) -> Object {
     match value {
-        Json::Object(fields) if fields.contains("kind") => fields,
+        Json::Object(mut fields) if fields.contains("kind") => {
+            if let Some(kind) = fields["kind"].as_str().and_then(detect::respelled_kind) {
+                fields.set_aside("kind");
+                fields.set("kind", kind);
+            }
+            fields
+        }
         Json::Object(mut fields) => {
             fields.set("kind", detect::implied_kind(&fields));
             fields
