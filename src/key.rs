@@ -1,7 +1,6 @@
 //! The key file: a key that signs, and a separate one that makes fingerprints.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{ErrorKind, Write};
+use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
@@ -10,6 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crate::error::{Error, IoContext, Result};
 use crate::fingerprint::FingerprintKey;
 use crate::format::note::{Signer, Verifier};
+use crate::store::disk;
 
 const KEY_NAME: &str = "agentaudit";
 const FINGERPRINT_PREFIX: &str = "FINGERPRINT+KEY+";
@@ -33,8 +33,6 @@ impl Keys {
 
     /// Makes the file unless it exists. Of several processes that try at once, one wins.
     pub fn create(path: &Path) -> Result<Option<Self>> {
-        let folder =
-            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let signer = Signer::new(KEY_NAME, &rand::random());
         let secret: [u8; 32] = rand::random();
         let text = format!(
@@ -42,18 +40,10 @@ impl Keys {
             signer.to_secret_text(),
             BASE64_STANDARD.encode(secret)
         );
-        let write = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(text.as_bytes())?;
-            file.as_file().sync_all()?;
-            match file.persist_noclobber(path) {
-                Err(lost) if lost.error.kind() == ErrorKind::AlreadyExists => return Ok(false),
-                other => other?,
-            };
-            File::open(folder)?.sync_all().map(|()| true)
-        };
-        let created = write().cannot("create the key file", path)?;
+        let folder = DirBuilder::new().recursive(true).mode(0o700).create(disk::folder_of(path));
+        let created = folder
+            .and_then(|()| disk::create_once(path, text.as_bytes(), 0o600))
+            .cannot("create the key file", path)?;
         Ok(created.then(|| Self { signer, fingerprint: FingerprintKey::new(&secret) }))
     }
 

@@ -1,7 +1,7 @@
 //! The operations by which a store changes. Crash tests replace them.
 
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{
     DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown,
 };
@@ -69,6 +69,24 @@ impl Disk for RealDisk {
             fs::remove_file(path)
         }
     }
+}
+
+/// Makes a file outside the store, whole and durably. Returns false, and changes nothing, if it exists.
+pub fn create_once(path: &Path, bytes: &[u8], mode: u32) -> io::Result<bool> {
+    let folder = folder_of(path);
+    let mut file =
+        tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    let created = match file.persist_noclobber(path) {
+        Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => false,
+        persisted => persisted.map(|_| true)?,
+    };
+    File::open(folder)?.sync_all().map(|()| created)
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// A link planted in the store must not turn our writes on another file, nor a pipe block them.

@@ -1,10 +1,8 @@
 //! Keeps checkpoints, puts anchors where they belong, and puts investigated damage on the record.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use chrono::Utc;
 
@@ -14,6 +12,7 @@ use crate::evidence::Evidence;
 use crate::format::checkpoint::Checkpoint;
 use crate::format::receipt::Statement;
 use crate::format::segment::SegmentName;
+use crate::store::disk;
 use crate::verify::anchor::Anchor;
 use crate::verify::audit::{Options, audit};
 use crate::verify::finding::{Finding, Verdict};
@@ -121,18 +120,9 @@ pub fn anchor(checkpoint: &Checkpoint, folder: &Path) -> Result<PathBuf> {
         (folder.join(Anchor::file_name(checkpoint, Utc::now())), checkpoint.note.as_str());
     let write = || {
         fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new()
-            .permissions(PermissionsExt::from_mode(0o444))
-            .tempfile_in(folder)?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
-        match file.persist_noclobber(&path) {
-            Err(taken)
-                if taken.error.kind() == ErrorKind::AlreadyExists
-                    && fs::read_to_string(&path)? == text => {}
-            other => drop(other?),
-        }
-        File::open(folder)?.sync_all()
+        let is_there =
+            disk::create_once(&path, text.as_bytes(), 0o444)? || fs::read_to_string(&path)? == text;
+        if is_there { Ok(()) } else { Err(io::Error::from(io::ErrorKind::AlreadyExists)) }
     };
     write().cannot("write the anchor", &path).map(|()| path)
 }
