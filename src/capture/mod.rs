@@ -12,7 +12,6 @@ mod prepare;
 mod repeats;
 pub mod withhold;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread;
@@ -30,8 +29,8 @@ use crate::json::{Json, Text};
 use crate::object;
 use crate::redact::Redactor;
 use crate::store::draft::{Draft, random_id};
+use crate::store::files::Files;
 use crate::store::writer::{Committed, Warning, Writer};
-use crate::verify::source::Folder;
 use crate::verify::store::Store;
 
 /// Parsed, this much input still fits the processor's cache.
@@ -47,7 +46,7 @@ pub struct Rules {
     pub import: import::Options,
     /// The run of streamed events that name none.
     invocation: Text,
-    store: PathBuf,
+    files: Files,
     trust: Arc<[Verifier]>,
 }
 
@@ -60,15 +59,13 @@ impl Rules {
         withholding: Withholding,
         import: import::Options,
     ) -> Self {
-        let trust = trust.iter().chain([writer.signer.verifier()]).cloned().collect();
-        let (store, invocation) =
-            (writer.files.source.root().into(), format!("run-{}", &random_id()[..12]).into());
-        Self { redactor, withholding, import, invocation, store, trust }
+        let (files, trust) = (writer.files.clone(), writer.trusting(trust));
+        let invocation = format!("run-{}", &random_id()[..12]).into();
+        Self { redactor, withholding, import, invocation, files, trust }
     }
 
     fn store_now(&self) -> Result<Before> {
-        let store = Store::open(Arc::new(Folder::new(&self.store)), self.trust.clone(), None)?;
-        Evidence::new(vec![store]).map(Before)
+        Evidence::new(vec![self.files.read(self.trust.clone())?]).map(Before)
     }
 }
 
@@ -178,7 +175,7 @@ impl Recorder {
         if let Some(snapshot) = is_unused.then(|| self.snapshot_for(&run_id)).flatten() {
             return self.commit(last, vec![snapshot], observer);
         }
-        if !Store::is_at(&self.rules.store) {
+        if !Store::is_at(self.writer.files.source.root()) {
             drop(self.writer.lock()?);
         }
         self.tidy(false, observer)

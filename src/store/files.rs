@@ -8,7 +8,9 @@ use std::sync::Arc;
 use super::disk::Disk;
 use super::draft::random_id;
 use crate::error::{IoContext, Result};
+use crate::format::note::Verifier;
 use crate::verify::source::{Folder, Source};
+use crate::verify::store::Store;
 
 #[derive(Clone)]
 pub struct Files {
@@ -19,6 +21,11 @@ pub struct Files {
 impl Files {
     pub fn new(root: &Path, disk: Arc<dyn Disk>) -> Self {
         Self { source: Folder::new(root), disk }
+    }
+
+    /// The store as it stands now. The caller must not hold its lock.
+    pub fn read(&self, trust: Arc<[Verifier]>) -> Result<Store> {
+        Store::open(Arc::new(self.source.clone()), trust, None)
     }
 
     /// Makes the store's own folder, for its owner alone, unless it exists.

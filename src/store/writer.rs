@@ -16,7 +16,7 @@ use super::packer::{Effort, Packer};
 use crate::error::Result;
 use crate::format::checkpoint::RecordProof;
 use crate::format::hash::Hash;
-use crate::format::note::Signer;
+use crate::format::note::{Signer, Verifier};
 use crate::format::receipt::{Receipt, Statement};
 use crate::format::record;
 use crate::format::seal::{Extent, Lengths, Seal};
@@ -87,6 +87,11 @@ impl Writer {
         let mut locked = Locked { writer: self, head, _lock: lock };
         locked.settle(notes)?;
         Ok(locked)
+    }
+
+    /// The store's earlier keys, and this writer's own.
+    pub fn trusting(&self, earlier: &[Verifier]) -> Arc<[Verifier]> {
+        earlier.iter().chain([self.signer.verifier()]).cloned().collect()
     }
 
     /// To the millisecond, as it is stored.

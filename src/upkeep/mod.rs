@@ -40,7 +40,7 @@ impl Upkeep {
             return Err(Error::new(format!("this store is recorded with the key {signer}, and yours is {}", own.id()))
                 .hint("run this as the user who records, or name that key's file in $AGENTAUDIT_SIGNING_KEY_FILE"));
         }
-        Ok(Self { trust: trust.iter().chain([own]).cloned().collect(), writer })
+        Ok(Self { trust: writer.trusting(trust), writer })
     }
 
     /// Keeps any other `rotate` or `erase` waiting until the result is dropped. Recorders go on.
@@ -48,8 +48,7 @@ impl Upkeep {
         self.writer.files.lock(SEALS)
     }
 
-    /// The store as it stands now. The caller must not hold its lock.
     fn read(&self) -> Result<Store> {
-        Store::open(Arc::new(self.writer.files.source.clone()), self.trust.clone(), None)
+        self.writer.files.read(self.trust.clone())
     }
 }
