@@ -2,7 +2,7 @@
 
 use crate::format::hash::Hash;
 use crate::format::record::{Kind, MAX_STORED_BYTES, RESERVED_KEYS};
-use crate::json::{Json, Object, Text};
+use crate::json::{Json, Object, Text, to_pointer_token};
 use crate::object;
 use crate::redact::Redactor;
 use crate::store::draft::{Contents, Draft, random_id};
@@ -184,7 +184,7 @@ impl<'a> Taker<'a> {
             return;
         }
         let parent = self.path.len();
-        self.path.extend(["/", &key.replace('~', "~0").replace('/', "~1")]);
+        self.path.extend(["/", &to_pointer_token(key)]);
         match value {
             Json::Object(object) if !is_content => self.members(object, &below),
             Json::Array(items) if !is_content => {

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::evidence::{Checked, Field, Lookup, as_stored};
 use crate::format::hash::Hash;
 use crate::format::record::{ContentRef, Kind, RESERVED_KEYS};
-use crate::json::{Json, Text};
+use crate::json::{Json, Text, to_pointer_token};
 
 /// How much is kept on each side of a match.
 const CONTEXT_BYTES: usize = 400;
@@ -159,7 +159,7 @@ impl Pattern {
             Json::Null | Json::Bool(_) => None,
         }
         .or_else(|| (depth >= OWN_KEY_DEPTH).then(|| within(key))?)?;
-        Some((format!("/{}{rest}", key.replace('~', "~0").replace('/', "~1")).into(), excerpt))
+        Some((format!("/{}{rest}", to_pointer_token(key)).into(), excerpt))
     }
 }
 

@@ -98,7 +98,7 @@ impl Json {
     /// The value at an RFC 6901 pointer.
     pub fn pointer_mut(&mut self, pointer: &str) -> Option<&mut Json> {
         pointer.split('/').skip(1).try_fold(self, |value, token| match value {
-            Json::Object(object) => object.get_mut(&token.replace("~1", "/").replace("~0", "~")),
+            Json::Object(object) => object.get_mut(&from_pointer_token(token)),
             Json::Array(items) => items.get_mut(token.parse::<usize>().ok()?),
             _ => None,
         })
@@ -195,6 +195,15 @@ impl Object {
     pub fn iter_mut(&mut self) -> impl ExactSizeIterator<Item = (&str, &mut Json)> {
         self.0.iter_mut().map(|(name, value)| (name.as_str(), value))
     }
+}
+
+/// A key as a JSON Pointer spells it.
+pub fn to_pointer_token(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1")
+}
+
+pub fn from_pointer_token(token: &str) -> String {
+    token.replace("~1", "/").replace("~0", "~")
 }
 
 fn free_name(key: &str, taken: impl Fn(&str) -> bool) -> Text {

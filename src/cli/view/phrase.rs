@@ -5,7 +5,7 @@ use agentaudit::evidence::Checked;
 use agentaudit::format::record::{Kind, id_of};
 use agentaudit::investigate::Value;
 use agentaudit::investigate::event::Event;
-use agentaudit::json::Json;
+use agentaudit::json::{Json, from_pointer_token};
 use agentaudit::time::Time;
 use chrono::TimeDelta;
 
@@ -229,7 +229,6 @@ fn fair_share(lines: &[Line], mut room: usize) -> usize {
 
 /// A JSON Pointer as the docs write a field.
 pub fn field_name(pointer: &str) -> Line {
-    let name =
-        pointer.trim_start_matches('/').replace('/', ".").replace("~1", "/").replace("~0", "~");
+    let name = from_pointer_token(&pointer.trim_start_matches('/').replace('/', "."));
     flat(STRONG, &name, MAX_NAME_CHARS)
 }
