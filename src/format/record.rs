@@ -130,6 +130,14 @@ impl<'a> Envelope<'a> {
         salt.get(32..)?.strip_prefix(br#"","#)
     }
 
+    pub fn kind(&self) -> Option<Kind> {
+        let rest = self.body()?.strip_prefix(br#""kind":""#)?;
+        let is_next = |name: &str| {
+            rest.strip_prefix(name.as_bytes()).is_some_and(|rest| rest.starts_with(b"\""))
+        };
+        Kind::NAMES.iter().find(|(_, name)| is_next(name)).map(|(kind, _)| *kind)
+    }
+
     /// The content that the record cites.
     pub fn refs(&self) -> Option<Vec<ContentRef>> {
         let mut rest = self.body()?;

@@ -14,8 +14,6 @@ use crate::verify::log::Line;
 use crate::verify::pack::Catalogue;
 use crate::verify::segment::Segment;
 
-const RECOVERY: &[u8] = br#""kind":"recovery""#;
-
 /// A record that an erasure touches.
 pub struct Touched {
     pub seq: u64,
@@ -116,8 +114,9 @@ impl Search<'_> {
         let cites_doomed = || {
             envelope.refs().into_iter().flatten().any(|content| doomed.contains(&content.sha256))
         };
-        let is_candidate =
-            self.target.holds(body) || self.target.is_named_in(body) || body.starts_with(RECOVERY);
+        let is_candidate = self.target.holds(body)
+            || self.target.is_named_in(body)
+            || envelope.kind() == Some(Kind::Recovery);
         (is_candidate || (!doomed.is_empty() && cites_doomed())) && !self.is_erased(&envelope.hash)
     }
 
@@ -162,7 +161,7 @@ impl Search<'_> {
     fn cited_by_others(&self, going: &[Touched]) -> Result<HashSet<Hash>> {
         let going = HashSet::from_iter(going.iter().map(|record| record.hash));
         let visit = |_: &Line, envelope: &Envelope, cited: &mut Vec<Hash>| {
-            let is_event = envelope.body().is_some_and(|body| !body.starts_with(RECOVERY));
+            let is_event = envelope.kind() != Some(Kind::Recovery);
             if is_event && !going.contains(&envelope.hash) {
                 cited.extend(surviving_content(self.segment, envelope));
             }

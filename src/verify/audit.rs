@@ -15,7 +15,7 @@ use super::store::{Span, Store};
 use super::survey::Survey;
 use crate::error::Result;
 use crate::format::hash::Hash;
-use crate::format::record::{Envelope, Record};
+use crate::format::record::{Envelope, Kind, Record};
 use crate::format::seal::{Extent, Position};
 use crate::format::segment::SegmentName;
 use crate::time;
@@ -192,7 +192,7 @@ fn check_segment(segment: &Segment, options: &Options, report: &mut Report) -> R
         let actual = if refs.is_empty() { envelope.hash } else { envelope.actual_hash() };
         let cite = |sha256, length| (Citation { sha256, length, seq: envelope.seq }, actual);
         block.cited.extend(refs.iter().map(|content| cite(content.sha256, content.length)));
-        if envelope.body().is_some_and(|body| body.starts_with(br#""kind":"re"#)) {
+        if matches!(envelope.kind(), Some(Kind::Recovery | Kind::Replacement)) {
             block.about_the_store.extend(Record::parse(line.bytes));
         }
     };
