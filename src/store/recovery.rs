@@ -195,9 +195,12 @@ type Salvaged = (Hash, Address, u64);
 
 /// Where the whole frames after `from` end, and the values in them.
 fn salvage(pack: &Pack, from: u64) -> Result<(u64, Vec<Salvaged>)> {
-    let end =
-        pack.catalogue(from..pack.size())?.damaged.first().map_or(pack.size(), |torn| torn.start);
-    let mut values = Vec::from_iter(pack.catalogue(from..end)?.values);
+    let tail = pack.catalogue(from..pack.size())?;
+    let end = tail.damaged.first().map_or(pack.size(), |torn| torn.start);
+    let whole = tail.listed_in.iter().filter(|(_, frame)| *frame < end).count();
+    // Frames after the torn one may list the same values with other roots.
+    let tail = if whole < tail.listed_in.len() { pack.catalogue(from..end)? } else { tail };
+    let mut values = Vec::from_iter(tail.values);
     values.sort_by_key(|(_, root)| *root);
     let (mut salvaged, mut budget) = (Vec::new(), MAX_SALVAGED_BYTES);
     for (hash, root) in values {
