@@ -285,3 +285,23 @@ fn a_store_outlives_its_key() {
     );
     assert!(!holds(&sandbox, ADDRESS));
 }
+
+#[test]
+fn the_index_finds_a_uri_in_plain_and_compressed_segments() {
+    use agentaudit::evidence::{Evidence, Field, Integrity, Lookup};
+    use agentaudit::verify::{source::Folder, store::Store};
+
+    let sandbox = Sandbox::new();
+    let read = |id, uri| json!({"kind": "context", "id": id, "uri": uri});
+    sandbox.record([read("old", "wiki://a"), read("other", "wiki://ab")]);
+    sandbox.run(&["rotate", "--close", "--compress-after", "0d"]).exits(0);
+    sandbox.record([json!({"id": "new", "context": {"sources": [{"uri": "wiki://a"}]}})]);
+    sandbox.run(&["rotate", "--close"]).exits(0);
+
+    let trust = agentaudit::key::parse_verifiers(&sandbox.run(&["key"]).stdout).unwrap();
+    let folder = std::sync::Arc::new(Folder::new(sandbox.path("store")));
+    let evidence = Evidence::new(vec![Store::open(folder, trust.into(), None).unwrap()]).unwrap();
+    let found = evidence.find(&[Lookup::Exact(Field::Uri, "wiki://a")]).unwrap();
+    assert_eq!(Vec::from_iter(found.records.iter().map(|record| record.id())), ["old", "new"]);
+    assert_eq!(found.coverage.integrity, Integrity::Sealed);
+}
