@@ -13,6 +13,7 @@ pub mod investigate;
 pub mod json;
 pub mod key;
 pub mod redact;
+pub mod shard;
 pub mod store;
 pub mod time;
 pub mod upkeep;

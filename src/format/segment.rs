@@ -23,7 +23,7 @@ pub const MAX_RECORDS: u64 = 1 << 21;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SegmentName {
     pub day: NaiveDate,
-    part: u32,
+    pub(crate) part: u32,
 }
 
 impl SegmentName {
