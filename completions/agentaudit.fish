@@ -58,13 +58,30 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l no-cont
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l mask-personal-data -d 'Also replace e-mail addresses, phone numbers, IBANs and other personal data'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l json -d 'Print what was recorded as JSON'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l since -d 'Only runs that went on after this: RFC 3339, a date, or an age such as 2h' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l until -d 'Only runs that had begun by this time' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l limit -d 'List at most this many [default: 40, or all with --json]' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l run -d 'Only this run' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l agent -d 'Only this agent; * stands for any text (repeatable)' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l tool -d 'Only calls of this tool, and their results (repeatable)' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l model -d 'Only this model, by its name or words of it, such as sonnet (repeatable)' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l kind -d 'Only records of this kind (repeatable)' -r -f -a "context\t''
+decision\t''
+outcome\t''
+compaction\t''
+event\t''
+unparsed\t''
+recovery\t''
+gap\t''
+replacement\t''
+retention\t''
+erasure\t''
+acknowledgement\t''"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l since -d 'Only from this time on: RFC 3339, a date, or an age such as 2h' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l until -d 'Only up to this time' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l json -d 'Print a line of JSON for each run'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l errors -d 'Only records that report a failure'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l kind -d 'Only records of this kind (repeatable)' -r -f -a "context\t''
 decision\t''

@@ -1,6 +1,7 @@
 //! The command line: parses, calls the library, and prints.
 
 mod commands;
+mod filter;
 #[cfg(test)]
 mod generated;
 mod settings;

@@ -10,7 +10,6 @@ use crate::error::Result;
 use crate::evidence::{Checked, Field, Lookup, RunSummary};
 use crate::format::record::Kind;
 use crate::json::Text;
-use crate::time::Time;
 
 /// A longer run with no prompt is not read just to describe it.
 const MAX_RECORDS_READ: u64 = 2000;
@@ -86,10 +85,4 @@ impl Inquiry {
 fn is_telling(prompt: &Value) -> bool {
     let is_command = |text: &str| ["<command-", "<bash-"].iter().any(|tag| text.starts_with(tag));
     prompt.text().is_some_and(|text| !is_command(text.trim_start()))
-}
-
-/// Whether the run was going at any time between the two. One with no times is in no period.
-pub fn overlaps(run: &RunSummary, since: Option<Time>, until: Option<Time>) -> bool {
-    since.is_none_or(|since| run.last.is_some_and(|last| last >= since))
-        && until.is_none_or(|until| run.first.is_some_and(|first| first <= until))
 }

@@ -4,6 +4,7 @@
 
 pub mod decision;
 pub mod event;
+pub mod filter;
 pub mod listing;
 pub mod questions;
 pub mod resolve;

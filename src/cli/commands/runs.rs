@@ -1,11 +1,11 @@
 use agentaudit::error::Result;
 use agentaudit::evidence::RunSummary;
 use agentaudit::investigate::Inquiry;
-use agentaudit::investigate::listing::overlaps;
 use agentaudit::json::Json;
 use agentaudit::object;
-use agentaudit::time::{self, Time};
+use agentaudit::time;
 
+use crate::cli::filter::FilterArgs;
 use crate::cli::text::count;
 use crate::cli::view::integrity::conclude;
 use crate::cli::view::page::Page;
@@ -16,21 +16,16 @@ const PROMPTS_AT_ONCE: usize = 4096;
 const JSON_PROMPT_BYTES: usize = 200;
 
 /// List the runs, newest first
+///
+/// With filters, lists the runs that have a record that passes them all.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   agentaudit runs
   agentaudit runs --since 2h
+  agentaudit runs --tool sql --errors
   agentaudit runs --since 2026-11-14 --until 2026-11-16 --json")]
 pub struct Args {
-    /// Only runs that went on after this: RFC 3339, a date, or an age such as 2h
-    #[arg(long, value_name = "TIME", value_parser = time::parse_argument)]
-    since: Option<Time>,
-
-    /// Only runs that had begun by this time
-    #[arg(long, value_name = "TIME", value_parser = time::parse_argument)]
-    until: Option<Time>,
-
     /// List at most this many [default: 40, or all with --json]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
@@ -38,30 +33,34 @@ pub struct Args {
     /// Print a line of JSON for each run
     #[arg(long)]
     json: bool,
+
+    #[command(flatten)]
+    filter: FilterArgs,
 }
 
 pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
-    let spinner = ui.spinner("Reading the store");
     let inquiry = Inquiry::new(settings.evidence()?);
-    let all = inquiry.runs()?;
+    let mut page = Page::new(ui, &inquiry, settings, false);
+    let filter = match args.filter.resolve(&mut page, "runs")? {
+        Ok(filter) => filter,
+        Err(status) => return Ok(status),
+    };
+    let spinner = page.ui.spinner("Reading the store");
+    let matching = inquiry.runs_matching(&filter)?;
     drop(spinner);
-    let in_period = Vec::from_iter(all.iter().filter(|run| overlaps(run, args.since, args.until)));
     let limit = args.limit.unwrap_or(if args.json { usize::MAX } else { TABLE_ROWS });
-    let runs = Vec::from_iter(in_period.iter().take(limit).map(|&run| run.clone()));
+    let (runs, older) = matching.split_at(limit.min(matching.len()));
 
     if args.json {
-        print_json(&runs, &inquiry, ui)?;
-    } else if in_period.is_empty() {
-        ui.say(if all.is_empty() {
-            "The store holds no runs."
-        } else {
-            "No run has an event in that period."
-        });
+        print_json(runs, &inquiry, page.ui)?;
+    } else if matching.is_empty() {
+        let is_empty = inquiry.runs()?.is_empty();
+        page.ui.say(if is_empty { "The store holds no runs." } else { "No run matches." });
     } else {
-        let mut page = Page::new(ui, &inquiry, settings, false);
-        page.runs(&runs, &inquiry.short_run_ids(&all, &runs)?)?;
-        if let older @ 1.. = in_period.len() - runs.len() {
-            page.note(format!("… and {}; --limit shows more", count(older as u64, "older run")))?;
+        page.runs(runs, &inquiry.short_run_ids(&inquiry.runs()?, runs)?)?;
+        if !older.is_empty() {
+            let older = count(older.len() as u64, "older run");
+            page.note(format!("… and {older}; --limit shows more"))?;
         }
         if page.ui.is_terminal() {
             page.next(&[("Read one", "reconstruct RUN".into())])?;
