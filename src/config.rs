@@ -15,6 +15,9 @@ pub struct Config {
     /// Public keys, or files that hold them.
     pub trusted_keys: Vec<String>,
     pub record: RecordConfig,
+    pub gate: crate::gate::requirements::GateConfig,
+    pub questions: Vec<crate::investigate::questions::OwnQuestion>,
+    pub stated: crate::gate::stated::Stated,
     pub rotate: RotateConfig,
     /// What relative paths in the file start from.
     #[serde(skip)]

@@ -7,6 +7,7 @@ pub mod error;
 pub mod evidence;
 pub mod fingerprint;
 pub mod format;
+pub mod gate;
 pub mod import;
 pub mod index;
 pub mod investigate;

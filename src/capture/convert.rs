@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::framer::Chunk;
 use super::input::{self, Input, Unparsed};
-use super::prepare::{Circumstances, Prepared};
+use super::prepare::{self, Circumstances, Prepared};
 use super::repeats::{Before, Matched};
 use super::withhold::RecentDecisions;
 use super::{Batch, Entry, Rules};
@@ -86,7 +86,10 @@ impl<'a> Converter<'a> {
         self.batch(jobs, out.notices)
     }
 
-    fn event_job(&mut self, Event { line, format, fields }: Event) -> Result<Job> {
+    fn event_job(&mut self, Event { line, format, mut fields }: Event) -> Result<Job> {
+        if format.ids_are_final() {
+            self.before.give_way_to_hook(&mut fields)?;
+        }
         if self.identity.is_none() && self.input.is_file {
             self.identity = Some(self.identify(&fields));
         }
@@ -164,23 +167,14 @@ impl<'a> Converter<'a> {
                 imported: (is_file || format != Format::Native).then(|| format.name()),
                 keep_content,
             };
-            let refuse = |bytes: &[u8], error: &str| {
-                Prepared::unparsed(line, bytes, error, &circumstances, redactor)
-            };
-            let (prepared, mut error) = match item {
-                Ok(fields) => (Prepared::event(fields, &circumstances, redactor), None),
-                Err(Unparsed { bytes, error, .. }) => (refuse(&bytes, &error), Some(error)),
-            };
-            let draft = prepared.into_draft(&circumstances).or_else(|| {
-                refuse(&[], error.insert("more than 512 MiB once redacted and escaped".into()))
-                    .into_draft(&circumstances)
-            })?;
+            let (draft, error) = prepare::draft(line, item, &circumstances, redactor)?;
             Some(Entry {
                 line: Some(line),
                 draft,
                 error,
                 id_is_final: format.ids_are_final(),
                 repeats: None,
+                verdict: None,
             })
         };
         let mut entries: Vec<_> = map_all(jobs, prepare).into_iter().flatten().collect();

@@ -8,6 +8,7 @@ mod convert;
 pub mod foreign;
 pub mod framer;
 pub mod input;
+pub mod live;
 mod prepare;
 mod repeats;
 pub mod withhold;
@@ -24,6 +25,7 @@ use self::withhold::Withholding;
 use crate::error::Result;
 use crate::evidence::Evidence;
 use crate::format::note::Verifier;
+use crate::gate::{Gate, Verdict};
 use crate::import::{self, Notice};
 use crate::json::{Json, Text};
 use crate::object;
@@ -78,6 +80,8 @@ pub struct Entry {
     pub error: Option<String>,
     /// The record that an earlier import made of it.
     pub repeats: Option<Committed>,
+    /// What the gate found, if there is one.
+    pub verdict: Option<Verdict>,
     id_is_final: bool,
 }
 
@@ -103,14 +107,15 @@ struct Snapshot {
 pub struct Recorder {
     writer: Writer,
     rules: Arc<Rules>,
+    gate: Option<Gate>,
     snapshot: Option<Snapshot>,
     /// The store as the previous input found it.
     before: Before,
 }
 
 impl Recorder {
-    pub fn new(writer: Writer, rules: Rules) -> Self {
-        Self { writer, rules: rules.into(), snapshot: None, before: Before::default() }
+    pub fn new(writer: Writer, rules: Rules, gate: Option<Gate>) -> Self {
+        Self { writer, gate, rules: rules.into(), snapshot: None, before: Before::default() }
     }
 
     pub fn take_snapshot(&mut self, uri: &str, state: Json) {
@@ -222,16 +227,7 @@ impl Recorder {
         mut entries: Vec<Entry>,
         observer: &mut dyn Observer,
     ) -> Result<()> {
-        let mut drafts: Vec<_> = entries
-            .iter_mut()
-            .filter(|entry| entry.repeats.is_none())
-            .map(|entry| &mut entry.draft)
-            .collect();
-        let committed = if drafts.is_empty() {
-            Ok(Vec::new())
-        } else {
-            self.writer.lock().and_then(|mut store| store.append(&mut drafts))
-        };
+        let committed = append(&mut self.writer, self.gate.as_mut(), &mut entries);
         self.writer.warnings.drain(..).for_each(|warning| observer.warning(warning));
         let mut committed = committed?.into_iter();
         let with_record =
@@ -251,7 +247,14 @@ impl Recorder {
         let snapshot = self.snapshot.as_mut()?;
         let event = snapshot.runs.insert(run_id.clone()).then(|| snapshot.event.clone())?;
         let draft = event.into_draft(&self.snapshot_circumstances(run_id))?;
-        Some(Entry { line: None, draft, error: None, repeats: None, id_is_final: false })
+        Some(Entry {
+            line: None,
+            draft,
+            error: None,
+            repeats: None,
+            verdict: None,
+            id_is_final: false,
+        })
     }
 
     fn snapshot_circumstances<'a>(&self, run_id: &'a str) -> Circumstances<'a> {
@@ -260,6 +263,34 @@ impl Recorder {
             place: None,
             imported: None,
             keep_content: !self.rules.withholding.covers_everything(),
+        }
+    }
+}
+
+/// Makes the entries durable that are no repeats, and returns their records.
+fn append(
+    writer: &mut Writer,
+    gate: Option<&mut Gate>,
+    entries: &mut [Entry],
+) -> Result<Vec<Committed>> {
+    for entry in entries.iter_mut().filter(|_| gate.is_some()) {
+        // A call that is sent again is a new attempt, and gets a verdict of its own.
+        entry.repeats.take_if(|_| Gate::concerns(&entry.draft));
+        entry.verdict = Some(Verdict::default());
+    }
+    let new = entries.iter_mut().filter(|entry| entry.repeats.is_none());
+    let (mut drafts, verdicts): (Vec<_>, Vec<_>) =
+        new.map(|entry| (&mut entry.draft, &mut entry.verdict)).unzip();
+    match gate {
+        _ if drafts.is_empty() => Ok(Vec::new()),
+        None => writer.lock()?.append(&mut drafts),
+        Some(gate) => {
+            let judged = gate.append(&mut writer.lock()?, &mut drafts)?;
+            let hand_over = |((record, verdict), slot): (_, &mut Option<_>)| {
+                *slot = Some(verdict);
+                record
+            };
+            Ok(judged.into_iter().zip(verdicts).map(hand_over).collect())
         }
     }
 }

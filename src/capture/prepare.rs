@@ -1,5 +1,6 @@
 //! Turns an event into a draft: redacted, with its content taken out and the tool's own names off limits.
 
+use super::input::Unparsed;
 use crate::format::hash::Hash;
 use crate::format::record::{Kind, MAX_STORED_BYTES, RESERVED_KEYS};
 use crate::json::{Json, Object, Text, to_pointer_token};
@@ -112,6 +113,26 @@ impl Prepared {
         bytes.extend(self.contents.refs().iter().flat_map(|content| content.sha256.0));
         Hash::of(bytes)
     }
+}
+
+/// The draft of an event or of a line that is none, and why it is stored as `unparsed` if it is.
+pub fn draft(
+    line: u64,
+    item: Result<Object, Unparsed>,
+    circumstances: &Circumstances,
+    redactor: &Redactor,
+) -> Option<(Draft, Option<String>)> {
+    let refuse =
+        |bytes: &[u8], error: &str| Prepared::unparsed(line, bytes, error, circumstances, redactor);
+    let (prepared, mut error) = match item {
+        Ok(fields) => (Prepared::event(fields, circumstances, redactor), None),
+        Err(Unparsed { bytes, error, .. }) => (refuse(&bytes, &error), Some(error)),
+    };
+    let draft = prepared.into_draft(circumstances).or_else(|| {
+        refuse(&[], error.insert("more than 512 MiB once redacted and escaped".into()))
+            .into_draft(circumstances)
+    })?;
+    Some((draft, error))
 }
 
 /// Whether a line whose fields cannot be read asks for its content not to be kept.

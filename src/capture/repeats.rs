@@ -3,8 +3,10 @@
 use super::Entry;
 use crate::error::Result;
 use crate::evidence::{Checked, Evidence, Field, Integrity, Lookup};
+use crate::gate::Verdict;
 use crate::import::Recorded;
-use crate::json::Text;
+use crate::investigate::hooked;
+use crate::json::{Object, Text};
 use crate::store::writer::Committed;
 
 /// The store as it was when an input was opened.
@@ -47,7 +49,9 @@ impl Before {
         for entry in entries {
             let is_same = |record: &&&Checked| match entry.id_is_final {
                 true => true,
-                false => record.body() == entry.draft.body && matched.claim(record.seq),
+                false => {
+                    Verdict::aside(record.body(), &entry.draft.body) && matched.claim(record.seq)
+                }
             };
             let same_id = by_id
                 .get(&(entry.draft.run_id.as_str(), entry.draft.id.as_str()))
@@ -56,6 +60,19 @@ impl Before {
             entry.repeats = { same_id }
                 .find(is_same)
                 .map(|record| Committed { seq: record.seq, hash: record.hash });
+        }
+        Ok(())
+    }
+
+    /// Where a hook has recorded this call or result of a transcript, makes it a copy of that.
+    pub fn give_way_to_hook(&self, event: &mut Object) -> Result<()> {
+        if let Some((run, id)) = hooked::shared_name(event)
+            && self
+                .find(&[Lookup::IdInRun { run, id }])?
+                .iter()
+                .any(|it| hooked::is_from_hook(&it.fields))
+        {
+            hooked::make_copy(event);
         }
         Ok(())
     }

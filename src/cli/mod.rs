@@ -2,6 +2,7 @@
 
 mod commands;
 mod filter;
+mod gating;
 #[cfg(test)]
 mod generated;
 mod settings;

@@ -29,6 +29,10 @@ struct Ack<'a> {
     repeat: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    refused: Option<&'a [usize]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    missing: Option<&'a [Text]>,
 }
 
 #[derive(Default, Serialize)]
@@ -37,6 +41,7 @@ struct Totals {
     repeats: u64,
     unparsed: u64,
     redactions: u64,
+    refused: u64,
 }
 
 pub struct Tally<'a> {
@@ -76,7 +81,7 @@ impl<'a> Tally<'a> {
     }
 
     fn summary(&self) -> String {
-        let Totals { recorded, repeats, unparsed, redactions } = self.totals;
+        let Totals { recorded, repeats, unparsed, redactions, refused } = self.totals;
         let runs = format!(
             "{}{}",
             if self.runs.len() == COUNTED_RUNS { "over " } else { "" },
@@ -99,6 +104,7 @@ impl<'a> Tally<'a> {
         summary.extend(
             (unparsed > 0).then(|| format!(" Kept {} as unparsed.", count(unparsed, "line"))),
         );
+        summary.extend((refused > 0).then(|| format!(" Refused {}.", count(refused, "call"))));
         summary
     }
 
@@ -110,7 +116,8 @@ impl<'a> Tally<'a> {
 
 impl Observer for Tally<'_> {
     fn committed(&mut self, input: &Input, entries: &[(Entry, Committed)]) -> Result<()> {
-        for (Entry { line, draft, error, repeats, .. }, Committed { seq, hash }) in entries {
+        for (Entry { line, draft, error, repeats, verdict, .. }, Committed { seq, hash }) in entries
+        {
             let (repeat, error) = (repeats.is_some(), error.as_deref());
             self.totals.repeats += u64::from(repeat);
             self.totals.recorded += u64::from(!repeat);
@@ -134,6 +141,12 @@ impl Observer for Tally<'_> {
                     ),
                 );
             }
+            let refusal = verdict.as_ref().filter(|verdict| verdict.is_refusal());
+            if let Some(why) = refusal.filter(|_| error.is_none()) {
+                self.totals.refused += 1;
+                let place = input.name.display();
+                self.warn(true, &format!("{place}, line {line}: refused {}: {why}", draft.id));
+            }
             if self.ack {
                 self.ui.json(&Ack {
                     line,
@@ -143,6 +156,8 @@ impl Observer for Tally<'_> {
                     hash: *hash,
                     repeat,
                     error,
+                    refused: verdict.as_ref().map(|verdict| &verdict.refused[..]),
+                    missing: refusal.map(|verdict| &verdict.missing[..]),
                 })?;
             }
         }

@@ -8,8 +8,19 @@ use crate::json::{Json, Object, Text};
 use crate::time::{self, Time};
 
 /// The top-level keys that only the recorder may write.
-pub const RESERVED_KEYS: [&str; 10] =
-    ["v", "seq", "prev", "at", "salt", "refs", "withheld", "imported", "redactions", "hash"];
+pub const RESERVED_KEYS: [&str; 11] = [
+    "v",
+    "seq",
+    "prev",
+    "at",
+    "salt",
+    "refs",
+    "withheld",
+    "imported",
+    "redactions",
+    "gate",
+    "hash",
+];
 
 /// Readers refuse a longer line or a longer piece of content, so the recorder writes neither.
 pub const MAX_STORED_BYTES: u64 = 512 << 20;

@@ -5,6 +5,7 @@
 pub mod decision;
 pub mod event;
 pub mod filter;
+pub mod hooked;
 pub mod listing;
 pub mod questions;
 pub mod resolve;

@@ -1,8 +1,13 @@
 //! The eight questions that an investigation asks of a decision.
 
+use globset::{GlobBuilder, GlobSet};
+use serde::Deserialize;
+
 use super::event::Event;
 use super::window::Input;
+use crate::error::{Error, Result};
 use crate::evidence::Integrity;
+use crate::json::to_pointer_token;
 use crate::time::{self, Time};
 
 pub const QUESTIONS: [&str; 8] = [
@@ -16,6 +21,84 @@ pub const QUESTIONS: [&str; 8] = [
     "Has the record been altered?",
 ];
 
+/// A question that a team adds in `config.toml`. They are numbered from 9.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OwnQuestion {
+    pub ask: String,
+    /// The fields that answer it, such as `metadata.ticket`.
+    pub fields: Vec<String>,
+    #[serde(default)]
+    pub tools: Tools,
+}
+
+/// Tools, by patterns of their names. The default is all.
+#[derive(Clone, Default, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub struct Tools(Option<GlobSet>);
+
+impl Tools {
+    /// A tool without a readable name could be any of them.
+    pub fn include(&self, tool: Option<&str>) -> bool {
+        self.0.as_ref().zip(tool).is_none_or(|(patterns, tool)| patterns.is_match(tool.trim()))
+    }
+}
+
+impl TryFrom<Vec<String>> for Tools {
+    type Error = Error;
+
+    fn try_from(patterns: Vec<String>) -> Result<Self> {
+        if patterns.is_empty() || patterns.iter().any(|pattern| pattern.trim().is_empty()) {
+            return Err(Error::new("a list of tools needs names or patterns, such as sql*"));
+        }
+        let glob =
+            |pattern: &String| GlobBuilder::new(pattern.trim()).case_insensitive(true).build();
+        let globs = patterns.iter().map(glob).collect::<Result<Vec<_>, _>>();
+        globs.and_then(GlobSet::new).map(|set| Self(Some(set))).map_err(Error::new)
+    }
+}
+
+/// As much of a window as the questions ask about.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sight {
+    pub has_items: bool,
+    pub unhashed: bool,
+    pub unnamed: bool,
+    pub undated: bool,
+    pub altered: bool,
+}
+
+impl Sight {
+    /// An item that is cited, and of which nothing else is known.
+    pub const UNKNOWN: Self =
+        Self { has_items: true, unhashed: true, unnamed: true, undated: true, altered: false };
+
+    pub fn of<'i>(inputs: impl IntoIterator<Item = &'i Input>) -> Self {
+        let one = |input: &Input| Self {
+            has_items: true,
+            unhashed: !input.has_hash(),
+            unnamed: !input.uri.is_present() && input.source_type.is_none(),
+            undated: input.time.is_none(),
+            altered: false,
+        };
+        inputs.into_iter().map(one).fold(Self::default(), std::ops::Add::add)
+    }
+}
+
+impl std::ops::Add for Sight {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            has_items: self.has_items || other.has_items,
+            unhashed: self.unhashed || other.unhashed,
+            unnamed: self.unnamed || other.unnamed,
+            undated: self.undated || other.undated,
+            altered: self.altered || other.altered,
+        }
+    }
+}
+
 /// A decision, recorded or about to be, and what is known around it.
 pub struct Subject<'a> {
     pub event: Event<'a>,
@@ -25,20 +108,33 @@ pub struct Subject<'a> {
 }
 
 #[derive(Debug, serde::Serialize)]
-pub struct Answer {
+pub struct Answer<'q> {
     /// From 1.
     pub number: usize,
-    pub question: &'static str,
+    pub question: &'q str,
     /// What the answer lacks. Nothing, if the question is answered.
-    pub missing: Vec<&'static str>,
+    pub missing: Vec<&'q str>,
 }
 
 impl<'a> Subject<'a> {
-    pub fn answers(&self) -> Vec<Answer> {
-        let (event, window) = (&self.event, &self.window);
-        let named = |input: &&Input| input.uri.is_present() || input.source_type.is_some();
+    /// To the eight questions.
+    pub fn answers(&self) -> Vec<Answer<'static>> {
+        self.answers_with(&[])
+    }
+
+    /// To the eight questions, and to those of a team's own that apply to the decision's tool.
+    pub fn answers_with<'q>(&self, own: &'q [OwnQuestion]) -> Vec<Answer<'q>> {
+        self.answers_given(Sight::of(self.window.iter().copied()), own)
+    }
+
+    /// The same, for a window of which only a summary is at hand.
+    pub fn answers_given<'q>(&self, window: Sight, own: &'q [OwnQuestion]) -> Vec<Answer<'q>> {
+        let event = &self.event;
+        let is_dated = time::of_json(event.get("/timing/context_as_of")).is_some()
+            || (window.has_items && !window.undated);
         let has_id = |field: &str| event.text(field).is_some() || event.has(&format!("{field}/id"));
-        let field = |name: &'static str| (name, event.has(&format!("/{}", name.replace('.', "/"))));
+        let has = |name: &str| event.has(&format!("/{}", to_pointer_token(name).replace('.', "/")));
+        let field = |name: &'static str| (name, has(name));
         let hashed = |name, pointer: &str| {
             (name, event.slot(pointer).is_present() || event.has(&format!("{pointer}_sha256")))
         };
@@ -51,9 +147,9 @@ impl<'a> Subject<'a> {
             ],
             &[
                 hashed("context.prompt", "/context/prompt"),
-                ("a window", !window.is_empty()),
-                ("a hash for each item", window.iter().all(|input| input.has_hash())),
-                ("a uri or source_type for each item", window.iter().all(named)),
+                ("a window", window.has_items),
+                ("a hash for each item", !window.unhashed),
+                ("a uri or source_type for each item", !window.unnamed),
             ],
             &[
                 field("action.tool"),
@@ -69,10 +165,7 @@ impl<'a> Subject<'a> {
                     !mode.is_some_and(is_approval) || by.is_some() || event.has("/human/by"),
                 ),
             ],
-            &[
-                ("timestamp", self.time.is_some()),
-                ("the time of its inputs", self.oldest_input().is_some()),
-            ],
+            &[("timestamp", self.time.is_some()), ("the time of its inputs", is_dated)],
             &[("a seal that holds", self.integrity == Integrity::Sealed)],
         ];
         let answer = |(index, needs): (usize, &[(&'static str, bool)])| Answer {
@@ -80,7 +173,14 @@ impl<'a> Subject<'a> {
             question: QUESTIONS[index],
             missing: needs.iter().filter(|(_, met)| !met).map(|(name, _)| *name).collect(),
         };
-        needs.into_iter().enumerate().map(answer).collect()
+        let own = (QUESTIONS.len() + 1..).zip(own);
+        let own = own.filter(|(_, question)| question.tools.include(event.text("/action/tool")));
+        let own = own.map(|(number, OwnQuestion { ask, fields, .. })| Answer {
+            number,
+            question: ask,
+            missing: fields.iter().map(String::as_str).filter(|name| !has(name)).collect(),
+        });
+        needs.into_iter().enumerate().map(answer).chain(own).collect()
     }
 
     /// The numbers of the open questions.

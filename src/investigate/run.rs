@@ -2,8 +2,8 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::Inquiry;
 use super::event::Event;
+use super::{Inquiry, hooked};
 use crate::error::Result;
 use crate::evidence::{Checked, Field, Integrity, Lookup, RunSummary};
 use crate::format::hash::Hash;
@@ -82,10 +82,14 @@ impl Run {
         let sub_runs = summaries(others.iter().filter(is_child));
 
         let stored = own.len();
-        let records = fold(merge_stores(own));
+        let (records, folded_into) = hooked::weave(fold(merge_stores(own)));
         let mut positions = HashMap::<Text, Vec<usize>>::default();
         for (position, record) in records.iter().enumerate() {
             positions.entry(record.id().into()).or_default().push(position);
+        }
+        for (folded, kept) in folded_into {
+            let same = positions.get(&kept).cloned().unwrap_or_default();
+            positions.entry(folded).or_insert(same);
         }
         let repeats = stored - records.len();
         Self { id: id.into(), records, repeats, sub_runs, erasures, positions }
@@ -142,7 +146,8 @@ impl Run {
 pub fn is_bookkeeping(record: &Checked) -> bool {
     let event = Event::new(&record.fields);
     record.kind == Kind::Event
-        && record.imported().is_some_and(|format| format != "native")
+        && (record.imported().is_some_and(|format| format != "native")
+            || hooked::is_from_hook(&record.fields))
         && !event.has("/title")
         && !event.has("/state")
         && !event.error().is_present()
@@ -171,13 +176,17 @@ fn merge_stores(records: Vec<Checked>) -> Vec<Checked> {
     timed.into_iter().map(|(_, record)| record).collect()
 }
 
-/// Drops exact repeats. A context that returns after another version of its id is news again.
+/// Drops exact repeats. A context that returns after another version of its id, or after a
+/// compaction, is news again.
 fn fold(records: Vec<Checked>) -> Vec<Checked> {
     let (mut seen, mut latest) = (HashSet::default(), HashMap::default());
     let keep = Vec::from_iter(records.iter().map(|record| {
         let body = record.body();
         let is_news = seen.insert(body)
             || (record.kind == Kind::Context && latest.get(record.id()) != Some(&body));
+        if is_news && record.kind == Kind::Compaction {
+            latest.clear();
+        }
         if is_news {
             latest.insert(record.id(), body);
         }

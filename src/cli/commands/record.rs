@@ -3,15 +3,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use agentaudit::capture::Recorder;
 use agentaudit::capture::input::{Input, Stop};
-use agentaudit::capture::withhold::Withholding;
-use agentaudit::capture::{Recorder, Rules};
 use agentaudit::error::{Error, IoContext, Result};
 use agentaudit::format::segment::LOGS;
 use agentaudit::import::discover::{self, Harness};
 use agentaudit::import::{self, Format, tree};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 
+use crate::cli::gating::CaptureArgs;
 use crate::cli::tally::Tally;
 use crate::cli::{Settings, Status, Ui};
 
@@ -25,6 +25,7 @@ use crate::cli::{Settings, Status, Ui};
 Examples:
   my-agent | agentaudit record --run-id nightly-42
   agentaudit record --from claude
+  agentaudit record --ack --gate --require 1,3,4 --tools sql
   agentaudit record old-logs/ --state-dir /srv/agent/state
   agentaudit record --snapshot ./workspace events.jsonl")]
 pub struct Args {
@@ -56,13 +57,8 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     state_dir: Option<PathBuf>,
 
-    /// Keep the hashes of content, but not the content
-    #[arg(long)]
-    no_content: bool,
-
-    /// Also replace e-mail addresses, phone numbers, IBANs and other personal data
-    #[arg(long)]
-    mask_personal_data: bool,
+    #[command(flatten)]
+    capture: CaptureArgs,
 
     /// Print what was recorded as JSON
     #[arg(long, conflicts_with = "ack")]
@@ -100,16 +96,11 @@ fn recorder(args: &Args, settings: &Settings) -> Result<Recorder> {
     if let Some(folder) = &args.state_dir {
         folder.read_dir().cannot("read the state folder", folder)?;
     }
-    let withholding = Withholding::new(&settings.config.record, args.no_content)?;
-    let (writer, redactor) = settings.writer(args.mask_personal_data)?;
-    let run_id =
-        args.run_id.as_ref().filter(|id| !id.is_empty()).map(|id| redactor.text(id).into());
+    let run_id = args.run_id.as_deref().map(Into::into);
     let options =
         import::Options { format: args.format, run_id, state_dir: args.state_dir.clone() };
-    // A fault in the list of trusted keys is no reason to stop recording.
-    let trust = settings.trust(&[]).unwrap_or_default();
-    let rules = Rules::new(&writer, &trust, redactor, withholding, options);
-    let mut recorder = Recorder::new(writer, rules);
+    let (writer, rules, gate) = args.capture.open(settings, options)?;
+    let mut recorder = Recorder::new(writer, rules, gate);
     if let Some((folder, state)) = snapshot {
         let folder = folder.canonicalize().cannot("find", folder)?;
         recorder.take_snapshot(&format!("file://{}", folder.display()), state);
