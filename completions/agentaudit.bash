@@ -496,7 +496,7 @@ _agentaudit() {
             return 0
             ;;
         agentaudit__subcmd__record)
-            opts="-h --from --ack --run-id --format --snapshot --state-dir --no-content --mask-personal-data --json --store --key --config --help"
+            opts="-h --from --ack --run-id --format --snapshot --state-dir --gate --require --tools --no-content --mask-personal-data --json --store --key --config --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -519,6 +519,14 @@ _agentaudit() {
                     return 0
                     ;;
                 --state-dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --require)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --tools)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

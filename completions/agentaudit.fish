@@ -50,10 +50,13 @@ provenance\t'Context records, and decision records that cite them'
 evidence\t'Evidence records with a hash chain of their own'"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l snapshot -d 'Record this directory tree as the state in which each run starts' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l state-dir -d 'Also take the state files that events point to from below this folder' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l require -d 'The questions that the gate requires, such as 1,3,4' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l tools -d 'Gate only the tools that match these patterns, such as \'sql,kubectl_*\'' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l ack -d 'Print a line of JSON for each event, once it is durable'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l gate -d 'Refuse a tool call that leaves a required question open, and record the attempt'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l no-content -d 'Keep the hashes of content, but not the content'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l mask-personal-data -d 'Also replace e-mail addresses, phone numbers, IBANs and other personal data'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l json -d 'Print what was recorded as JSON'
