@@ -24,7 +24,7 @@ function __fish_agentaudit_using_subcommand
     contains -- $cmd[1] $argv
 end
 
-complete -c agentaudit -n "__fish_agentaudit_needs_command" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -52,7 +52,7 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l snapsho
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l state-dir -d 'Also take the state files that events point to from below this folder' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l require -d 'The questions that the gate requires, such as 1,3,4' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l tools -d 'Gate only the tools that match these patterns, such as \'sql,kubectl_*\'' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l ack -d 'Print a line of JSON for each event, once it is durable'
@@ -80,7 +80,7 @@ erasure\t''
 acknowledgement\t''"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l since -d 'Only from this time on: RFC 3339, a date, or an age such as 2h' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l until -d 'Only up to this time' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l json -d 'Print a line of JSON for each run'
@@ -100,7 +100,7 @@ erasure\t''
 acknowledgement\t''"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l run -d 'Only this run' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l limit -d 'Stop after this many records' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l json -d 'Print each record as it is stored, one to a line'
@@ -108,14 +108,14 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -s h -l he
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l run -d 'The run that the decision is in' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l at -d 'Show the run\'s window at this moment: RFC 3339, a time of day in UTC, or an age such as 2h' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l out -d 'Also write the records and their content to this folder' -r -f -a "(__fish_complete_directories)"
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l full -d 'Show content whole, and an import\'s bookkeeping too'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l json -d 'Print the result as JSON'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l run -d 'The run that the record is in' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l proof -d 'Print the record\'s inclusion proof, in the C2SP tlog-proof format'
@@ -124,7 +124,7 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -s h -l help
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l anchor -d 'Also write the checkpoint to a new file in this folder (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l acknowledge -d 'First put all present damage on the record, so that `verify` lists it but no longer fails' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l extends -d 'Print, before the checkpoint, the proof that it extends the earlier one in this file' -r -F
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l json -d 'Print the checkpoint as JSON'
@@ -132,7 +132,7 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -s h -l help
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l anchor -d 'Prove that the log extends the checkpoints kept here (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l max-age -d 'Fail if the newest anchor is older than this, such as 2h' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l through -d 'Fail unless the segments reach this day' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l records-only -d 'Leave content unchecked, for logs kept without it'
@@ -140,14 +140,14 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l chain-o
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l json -d 'Print the result as JSON'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -l generate -d 'Make a new key file, to mount in containers, and print its public key' -r -F
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l compress-after -d 'Compress segments whose newest record is this old [default: 7d]' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l content-for -d 'Drop content this old, and keep its records' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l keep-for -d 'Drop whole segments this old' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l close -d 'Close today\'s segment too'
@@ -158,7 +158,7 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l run -d '
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l content -d 'This content, wherever it is cited; the records stay' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l matching -d 'Every record and every piece of content that holds this text, in any case' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l reason -d 'Why, for the record' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l store -d 'The store; reading commands take several, or a folder of stores' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l yes -d 'Do not ask for confirmation'

@@ -7,6 +7,7 @@ use std::{env, fs};
 use serde::{Deserialize, Deserializer};
 
 use crate::error::{Error, IoContext, Result};
+use crate::location::split_url;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -80,8 +81,17 @@ impl Config {
             .hint("correct the file; docs/configuration.md lists the settings")
         })?;
         let folder = path.parent().unwrap_or(path).to_owned();
-        Ok(Self { store: config.store.as_ref().map(|store| folder.join(store)), folder, ..config })
+        Ok(Self {
+            store: config.store.as_ref().map(|store| resolve(&folder, store)),
+            folder,
+            ..config
+        })
     }
+}
+
+/// A path in the file starts from the file's folder. A URL stands as it is.
+fn resolve(folder: &Path, given: &Path) -> PathBuf {
+    if split_url(given).is_some() { given.into() } else { folder.join(given) }
 }
 
 pub fn config_folder() -> Option<PathBuf> {

@@ -9,21 +9,20 @@ use agentaudit::error::{Error, IoContext, Result};
 use agentaudit::evidence::Evidence;
 use agentaudit::format::note::Verifier;
 use agentaudit::key::{Keys, parse_verifiers};
+use agentaudit::location::{Location, REQUESTS_AT_ONCE};
 use agentaudit::redact::{Masking, Redactor};
 use agentaudit::store::disk::RealDisk;
 use agentaudit::store::writer::Writer;
 use agentaudit::upkeep::Upkeep;
-use agentaudit::verify::anchor::LocalHeads;
-use agentaudit::verify::source::{Folder, Source};
-use agentaudit::verify::store::Store;
 use clap::ValueHint;
+use rayon::prelude::*;
 
 const KEY_FILE_VARIABLE: &str = "AGENTAUDIT_SIGNING_KEY_FILE";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Store and keys")]
 pub struct GlobalArgs {
-    /// The store; reading commands take several, or a folder of stores
+    /// The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX
     ///
     /// The default is $AGENTAUDIT_STORE, else `store` in config.toml, else
     /// $XDG_DATA_HOME/agentaudit.
@@ -87,28 +86,33 @@ impl Settings {
             .store_paths()?
             .try_into()
             .map_err(|_| Error::new("this command works on one store").hint("give --store once"))?;
-        Ok(path)
+        match Location::parse(&path)? {
+            Location::Folder(_) => Ok(path),
+            other => Err(Error::new(format!("{other} can be read, but not written to")).hint(
+                "run this on the store's own folder; `rotate` and `erase` reach its archive",
+            )),
+        }
     }
 
     /// The stores that a reading command reads, ready to be asked.
     pub fn evidence(&self) -> Result<Evidence> {
-        let folders = self
-            .store_paths()?
-            .iter()
-            .map(|path| stores_in(path))
-            .collect::<Result<Vec<_>>>()?
-            .concat();
-        let trust = self.trust(&folders)?;
+        let given: Vec<_> =
+            self.store_paths()?.iter().map(Location::parse).collect::<Result<_>>()?;
+        if given.iter().any(|location| matches!(location, Location::Bucket(_))) {
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            _ = rayon::ThreadPoolBuilder::new()
+                .num_threads(cores.max(REQUESTS_AT_ONCE))
+                .build_global();
+        }
+        let stores = given.iter().map(Location::stores).collect::<Result<Vec<_>>>()?.concat();
+        let trust = self.trust(&stores)?;
         Evidence::new(
-            folders
-                .into_iter()
-                .map(|folder| open_store(Folder::new(folder), trust.clone()))
-                .collect::<Result<_>>()?,
+            stores.par_iter().map(|store| store.open(trust.clone())).collect::<Result<_>>()?,
         )
     }
 
     /// The keys to trust when reading these stores.
-    pub fn trust(&self, stores: &[PathBuf]) -> Result<Arc<[Verifier]>> {
+    pub fn trust(&self, stores: &[Location]) -> Result<Arc<[Verifier]>> {
         let in_environment =
             variable("AGENTAUDIT_KEY").map(|value| value.to_string_lossy().into_owned());
         let (named, folder) = match (&self.args.key[..], &in_environment) {
@@ -151,7 +155,7 @@ impl Settings {
     pub fn writer(&self, mask_personal_data: bool) -> Result<(Writer, Redactor)> {
         let store = self.one_store()?;
         // A store among the others would hide them from every reader of that folder.
-        if stores_in(&store).is_ok_and(|found| found[0] != store) {
+        if Location::parse(&store)?.stores().is_ok_and(|found| found[0].path() != store) {
             return Err(Error::new(format!("{} is a folder of stores", store.display()))
                 .hint("name one store with --store"));
         }
@@ -164,7 +168,7 @@ impl Settings {
 
     /// The store, which must exist, opened to be sealed, rotated or erased from.
     pub fn upkeep(&self) -> Result<(Upkeep, Redactor)> {
-        let store = stores_in(&self.one_store()?)?;
+        let store = Location::parse(self.one_store()?)?.stores()?;
         let (writer, redactor) = self.writer(false)?;
         Ok((Upkeep::new(writer, &self.trust(&store)?)?, redactor))
     }
@@ -176,28 +180,7 @@ impl Settings {
     }
 }
 
-pub fn open_store(folder: Folder, trust: Arc<[Verifier]>) -> Result<Store> {
-    let local = config::state_folder().and_then(|state| LocalHeads::of(folder.root(), &state));
-    Store::open(Arc::new(folder), trust, local.as_ref())
-}
-
-/// The store at `path`, or else the stores directly in it.
-pub fn stores_in(path: &Path) -> Result<Vec<PathBuf>> {
-    let names = Folder::new(path).list("")?;
-    if Store::is_at(path) {
-        return Ok(vec![path.into()]);
-    }
-    let mut stores: Vec<_> =
-        names.iter().map(|name| path.join(name)).filter(|path| Store::is_at(path)).collect();
-    stores.sort();
-    if stores.is_empty() {
-        return Err(Error::new(format!("there is no store at {}", path.display()))
-            .hint("name one with --store DIR, or start one with `agentaudit record`"));
-    }
-    Ok(stores)
-}
-
-fn verifiers(key: &str, folder: &Path, stores: &[PathBuf]) -> Result<Vec<Verifier>> {
+fn verifiers(key: &str, folder: &Path, stores: &[Location]) -> Result<Vec<Verifier>> {
     let hint = "`agentaudit key` prints the public key, for the user who records";
     if let Some(keys) = parse_verifiers(key) {
         return Ok(keys);
@@ -210,7 +193,7 @@ fn verifiers(key: &str, folder: &Path, stores: &[PathBuf]) -> Result<Vec<Verifie
     let real = path.canonicalize().unwrap_or_default();
     if stores
         .iter()
-        .filter_map(|store| store.canonicalize().ok())
+        .filter_map(|store| store.folder()?.canonicalize().ok())
         .any(|store| real.starts_with(store))
     {
         return Err(Error::new(format!(

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use chrono::NaiveDateTime;
+use rayon::prelude::*;
 
 use super::finding::{Fault, Finding};
-use super::source::{Folder, Source};
+use super::source::{Blob, Folder, Source};
 use crate::error::{Error, IoContext, Result};
 use crate::format::checkpoint::{Checkpoint, Origin};
 use crate::format::hash::Hash;
@@ -44,32 +45,49 @@ impl Anchor {
         if !path.metadata().cannot("read the anchors in", path)?.is_dir() {
             return Ok(vec![Self::read(path)?]);
         }
-        let mut files = Folder::new(path).list("")?;
+        Self::all_in(&Folder::new(path))
+    }
+
+    pub fn all_in(source: &dyn Source) -> Result<Vec<Self>> {
+        let mut files = source.list("")?;
         files.retain(|file| file.ends_with(".checkpoint"));
         files.sort();
-        files.iter().map(|file| Self::read(&path.join(file))).collect()
+        // A bucket lists its objects when the first is opened, which should happen only once.
+        files.first().map(|file| source.open(file)).transpose()?;
+        files.par_iter().map(|file| Self::read_in(source, file)).collect()
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = Folder::new(path.parent().unwrap_or(path))
-            .read(&path.file_name().unwrap_or_default().to_string_lossy())?;
-        let bytes = bytes.ok_or_else(|| {
+        let file = path.file_name().unwrap_or_default().to_string_lossy();
+        Self::read_in(&Folder::new(path.parent().unwrap_or(path)), &file)
+    }
+
+    fn read_in(source: &dyn Source, file: &str) -> Result<Self> {
+        let path = source.path(file);
+        let blob = source.open(file)?.ok_or_else(|| {
             Error::new(format!("{} is not a file", path.display()))
                 .hint("name a checkpoint that `seal` wrote")
         })?;
+        Self::of(path, &*blob)
+    }
+
+    pub fn of(path: PathBuf, blob: &dyn Blob) -> Result<Self> {
+        let bytes = blob.read_all()?;
+        // What `seal --json` prints, and a webhook receives.
+        let json = serde_json::from_slice::<serde_json::Value>(&bytes).unwrap_or_default();
+        let bytes = json["checkpoint"].as_str().map_or(&bytes[..], str::as_bytes);
         // Mail, tickets and Windows editors change line ends, which are no part of what was signed.
-        let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
+        let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n");
         let text = format!("{}\n", text.trim_start_matches('\u{feff}').trim());
         let head = || Seal::parse(text.as_bytes()).map(|head| head.checkpoint);
         let named = path.file_stem().and_then(|stem| {
             NaiveDateTime::parse_from_str(stem.to_str()?.rsplit('-').next()?, TIME_IN_NAME).ok()
         });
-        let modified = || path.metadata().and_then(|file| file.modified()).ok().map(Time::from);
         Ok(Self {
-            path: path.into(),
+            path,
             kept: Kept::Elsewhere,
             checkpoint: Checkpoint::parse(text.as_bytes()).or_else(head),
-            made_at: named.map(|time| time.and_utc()).or_else(modified),
+            made_at: named.map(|time| time.and_utc()).or_else(|| blob.modified()),
         })
     }
 

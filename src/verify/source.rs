@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use rustix::io::Errno;
 
 use crate::error::{IoContext, Result};
+use crate::time::Time;
 
 /// Seals, checkpoints and receipts are read whole, but no further than this.
 const MAX_SMALL_FILE: u64 = 256 << 20;
@@ -19,6 +20,15 @@ pub trait Blob: Send + Sync {
 
     /// The bytes in `range`, or fewer if the file ends first.
     fn read(&self, range: Range<u64>) -> Result<Vec<u8>>;
+
+    /// Reads a small file whole.
+    fn read_all(&self) -> Result<Vec<u8>> {
+        self.read(0..self.size().min(MAX_SMALL_FILE))
+    }
+
+    fn modified(&self) -> Option<Time> {
+        None
+    }
 }
 
 /// Files by their names in the store, such as `logs/audit-2027-01-02.jsonl`.
@@ -34,7 +44,7 @@ pub trait Source: Send + Sync {
     fn lock_shared(&self) -> Result<Option<File>>;
 
     fn read(&self, name: &str) -> Result<Option<Vec<u8>>> {
-        self.open(name)?.map(|blob| blob.read(0..blob.size().min(MAX_SMALL_FILE))).transpose()
+        self.open(name)?.map(|blob| blob.read_all()).transpose()
     }
 }
 
@@ -125,6 +135,10 @@ impl Blob for FileBlob {
             }
         }
         Ok(bytes)
+    }
+
+    fn modified(&self) -> Option<Time> {
+        self.file.metadata().and_then(|file| file.modified()).ok().map(Time::from)
     }
 }
 

@@ -33,15 +33,18 @@ pub struct Store {
 impl Store {
     /// Whether a folder is a store, whole or damaged.
     pub fn is_at(folder: &Path) -> bool {
-        let has_segments = |name| {
-            let mut entries = folder.join(name).read_dir().into_iter().flatten().flatten();
-            entries.any(|entry| entry.file_name().to_str().and_then(SegmentName::of_file).is_some())
-        };
-        let has_head = || {
-            let head = Folder::new(folder).read(HEAD).ok().flatten();
-            head.is_some_and(|head| Seal::parse(&head).is_some() || folder.join(SEALS).is_dir())
-        };
-        has_head() || has_segments(LOGS) || has_segments(SEALS)
+        // The stores of other users may lie beside one's own, and cannot be looked into.
+        Self::is_in(&Folder::new(folder)).unwrap_or(false)
+    }
+
+    pub fn is_in(source: &dyn Source) -> Result<bool> {
+        let head = source.read(HEAD);
+        if head.iter().flatten().any(|head| Seal::parse(head).is_some()) {
+            return Ok(true);
+        }
+        let files = [source.list(LOGS)?, source.list(SEALS)?].concat();
+        Ok(files.iter().any(|file| SegmentName::of_file(file).is_some())
+            || (head?.is_some() && source.list("")?.iter().any(|name| name == SEALS)))
     }
 
     /// Reads `head` and opens the files that recorders change, all under one shared lock.

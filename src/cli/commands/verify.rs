@@ -7,13 +7,12 @@ use agentaudit::capture::foreign;
 use agentaudit::capture::input::Input;
 use agentaudit::error::{Error, IoContext, Result};
 use agentaudit::format::segment::{LOGS, SegmentName};
-use agentaudit::verify::anchor::Anchor;
+use agentaudit::location::{Location, split_url};
 use agentaudit::verify::audit::{Options, Report, audit};
 use agentaudit::verify::finding::Verdict;
 use agentaudit::verify::source::Folder;
 use chrono::NaiveDate;
 
-use crate::cli::settings::{open_store, stores_in};
 use crate::cli::verdict::{self, Scope};
 use crate::cli::{Settings, Status, Ui};
 
@@ -36,7 +35,7 @@ pub struct Args {
     paths: Vec<PathBuf>,
 
     /// Prove that the log extends the checkpoints kept here (repeatable)
-    #[arg(long, value_name = "DIR|FILE")]
+    #[arg(long, value_name = "DIR|FILE|URL")]
     anchor: Vec<PathBuf>,
 
     /// Fail if the newest anchor is older than this, such as 2h
@@ -61,7 +60,7 @@ pub struct Args {
 }
 
 /// A store, and the segments to check if not all.
-type Targets = BTreeMap<Folder, Option<Vec<SegmentName>>>;
+type Targets = BTreeMap<Location, Option<Vec<SegmentName>>>;
 
 pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
     let (report, scope) = match (args.chain_only, args.records_only) {
@@ -106,16 +105,18 @@ fn check_stores(args: &Args, settings: &Settings, ui: &Ui) -> Result<Report> {
     } else {
         args.paths.clone()
     })?;
-    let whole_stores = targets
-        .iter()
-        .filter(|(_, only)| only.is_none())
-        .map(|(folder, _)| folder.root().to_owned());
+    let whole_stores =
+        targets.iter().filter(|(_, only)| only.is_none()).map(|(location, _)| location.clone());
     let trust = settings.trust(&Vec::from_iter(whole_stores))?;
-    let anchors =
-        args.anchor.iter().map(|path| Anchor::read_all(path)).collect::<Result<Vec<_>>>()?.concat();
+    let anchors = args
+        .anchor
+        .iter()
+        .map(|path| Location::parse(path)?.anchors())
+        .collect::<Result<Vec<_>>>()?
+        .concat();
     let mut report = Report::default();
-    for (folder, only) in targets {
-        let store = open_store(folder.clone(), trust.clone())?;
+    for (location, only) in targets {
+        let store = location.open(trust.clone())?;
         let records =
             store.head.as_ref().filter(|_| only.is_none()).map(|head| head.extent.end.seq);
         let bar = ui.progress(records, "Verifying {wide_bar} {human_pos} records");
@@ -135,14 +136,13 @@ fn check_stores(args: &Args, settings: &Settings, ui: &Ui) -> Result<Report> {
 fn targets(paths: &[PathBuf]) -> Result<Targets> {
     let mut targets = Targets::new();
     for path in paths {
-        if path.extension().is_none_or(|extension| extension != "jsonl" && extension != "zst")
-            && !path.is_file()
-        {
-            targets.extend(stores_in(path)?.into_iter().map(|store| (Folder::new(store), None)));
+        let is_log = path.extension().is_some_and(|ending| ending == "jsonl" || ending == "zst");
+        if split_url(path).is_some() || !(is_log || path.is_file()) {
+            targets.extend(Location::parse(path)?.stores()?.into_iter().map(|store| (store, None)));
             continue;
         }
         let (folder, name) = segment_file(path)?;
-        if let Some(names) = targets.entry(folder).or_insert(Some(Vec::new())) {
+        if let Some(names) = targets.entry(Location::Folder(folder)).or_insert(Some(Vec::new())) {
             names.binary_search(&name).unwrap_or_else(|position| {
                 names.insert(position, name);
                 position
