@@ -1,17 +1,20 @@
-//! The middle of the pipeline: pieces of input become drafts, on all cores.
+//! The middle of the pipeline: parsed input becomes drafts.
 
 use rayon::prelude::*;
 
-use super::framer::Chunk;
-use super::input::{self, Input, Unparsed};
+use super::input::{Input, Parsed, Unparsed};
 use super::prepare::{self, Circumstances, Prepared};
-use super::repeats::{Before, Matched};
+use super::repeats::Before;
 use super::withhold::RecentDecisions;
 use super::{Batch, Entry, Rules};
 use crate::error::Result;
 use crate::format::hash::Hash;
 use crate::import::{Event, Format, Import, Notice, Output, Source};
 use crate::json::{Object, Text};
+use crate::redact::Redactor;
+
+/// One document that yields this many events is worth sharing between cores.
+const MANY_JOBS: usize = 4096;
 
 /// An event or a failure, with what had to be decided in the input's order.
 struct Job {
@@ -33,7 +36,6 @@ pub struct Converter<'a> {
     identity: Option<Hash>,
     position: u64,
     recent: RecentDecisions,
-    matched: Matched,
 }
 
 impl<'a> Converter<'a> {
@@ -44,27 +46,14 @@ impl<'a> Converter<'a> {
             redactor: &rules.redactor,
             recorded: before,
         };
-        let (identity, position, recent, matched) = Default::default();
-        Self {
-            rules,
-            input,
-            before,
-            import: Some(Import::new(source)),
-            identity,
-            position,
-            recent,
-            matched,
-        }
+        let (identity, position, recent) = Default::default();
+        Self { rules, input, before, import: Some(Import::new(source)), identity, position, recent }
     }
 
-    pub fn convert(&mut self, chunks: &[Chunk]) -> Result<Batch> {
-        let pieces: Vec<_> = chunks
-            .iter()
-            .flat_map(|chunk| chunk.pieces.iter().map(move |piece| (chunk, piece)))
-            .collect();
-        let parsed = map_all(pieces, |(chunk, piece)| input::parse(chunk, piece));
+    /// Does what has to be done in the input's order.
+    pub fn take(&mut self, parsed: Vec<Parsed>) -> Result<Work<'a>> {
         let (mut jobs, mut out) = (Vec::with_capacity(parsed.len()), Output::default());
-        for parsed in parsed.into_iter().flatten() {
+        for parsed in parsed {
             match (parsed, &mut self.import) {
                 (Ok(document), Some(import)) => import.take(document, &mut out)?,
                 (Err(unparsed), _) => jobs.push(self.unparsed_job(unparsed)),
@@ -74,16 +63,16 @@ impl<'a> Converter<'a> {
                 .drain(..)
                 .try_for_each(|event| self.event_job(event).map(|job| jobs.push(job)))?;
         }
-        self.batch(jobs, out.notices)
+        Ok(self.work(jobs, out.notices))
     }
 
     /// What was waiting for the end of the input.
-    pub fn finish(&mut self) -> Result<Batch> {
+    pub fn finish(&mut self) -> Result<Work<'a>> {
         let mut out = Output::default();
         self.import.take().map(|import| import.finish(&mut out)).transpose()?;
         let jobs =
             out.events.into_iter().map(|event| self.event_job(event)).collect::<Result<_>>()?;
-        self.batch(jobs, out.notices)
+        Ok(self.work(jobs, out.notices))
     }
 
     fn event_job(&mut self, Event { line, format, mut fields }: Event) -> Result<Job> {
@@ -155,16 +144,35 @@ impl<'a> Converter<'a> {
         }
     }
 
-    fn batch(&mut self, jobs: Vec<Job>, notices: Vec<Notice>) -> Result<Batch> {
-        let (default_run, is_file, redactor) =
-            (self.default_run(), self.input.is_file, &self.rules.redactor);
-        let identity = self.identity.unwrap_or_default();
+    fn work(&self, jobs: Vec<Job>, notices: Vec<Notice>) -> Work<'a> {
+        Work {
+            jobs,
+            notices,
+            default_run: self.default_run(),
+            file: self.input.is_file.then(|| self.identity.unwrap_or_default()),
+            redactor: &self.rules.redactor,
+        }
+    }
+}
+
+/// Events whose order no longer matters to how they are prepared.
+pub struct Work<'a> {
+    jobs: Vec<Job>,
+    notices: Vec<Notice>,
+    default_run: Text,
+    /// The identity of the file that they are from.
+    file: Option<Hash>,
+    redactor: &'a Redactor,
+}
+
+impl Work<'_> {
+    pub fn prepare(self) -> Batch {
+        let Self { jobs, notices, default_run, file, redactor } = self;
         let prepare = |Job { line, position, format, keep_content, run_id, item }| {
             let circumstances = Circumstances {
                 run_id: run_id.as_deref().unwrap_or(&default_run),
-                place: is_file
-                    .then_some((if item.is_ok() { identity } else { Hash::ZERO }, position)),
-                imported: (is_file || format != Format::Native).then(|| format.name()),
+                place: file.map(|file| (if item.is_ok() { file } else { Hash::ZERO }, position)),
+                imported: (file.is_some() || format != Format::Native).then(|| format.name()),
                 keep_content,
             };
             let (draft, error) = prepare::draft(line, item, &circumstances, redactor)?;
@@ -177,19 +185,11 @@ impl<'a> Converter<'a> {
                 verdict: None,
             })
         };
-        let mut entries: Vec<_> = map_all(jobs, prepare).into_iter().flatten().collect();
-        if is_file {
-            self.before.mark_repeats(&mut entries, &mut self.matched)?;
+        let mut entries = Vec::with_capacity(jobs.len());
+        match jobs.len() {
+            ..MANY_JOBS => entries.extend(jobs.into_iter().filter_map(prepare)),
+            _ => entries.par_extend(jobs.into_par_iter().filter_map(prepare)),
         }
-        Ok(Batch { entries, notices })
-    }
-}
-
-/// A lone event, as from a hook or a co-process, is not worth waking other threads for.
-fn map_all<T: Send, U: Send>(items: Vec<T>, map: impl Fn(T) -> U + Sync + Send) -> Vec<U> {
-    if items.len() < 4 {
-        items.into_iter().map(map).collect()
-    } else {
-        items.into_par_iter().map(map).collect()
+        Batch { entries, notices }
     }
 }

@@ -1,6 +1,5 @@
 //! Checks the chain in another program's file, without recording it.
 
-use super::framer::Chunk;
 use super::input::{self, Input, Stop};
 use crate::error::{Error, IoContext, Result};
 use crate::format::record::Envelope;
@@ -10,13 +9,15 @@ use crate::verify::finding::{Fault, Finding};
 
 pub fn check_chain(input: &Input) -> Result<Report> {
     let (mut checker, mut report, mut is_ours) = (Checker::default(), Report::default(), false);
-    let check = |chunk: Chunk| {
+    let stop = Stop::new().cannot("read", &input.name)?;
+    for chunk in input.chunks(&stop, &|_| {})? {
+        let chunk = chunk?;
         is_ours |= !checker.has_begun()
             && Envelope::parse(
                 &chunk.bytes[chunk.pieces.first().map_or(0..0, |first| first.bytes.clone())],
             )
             .is_some();
-        for parsed in chunk.pieces.iter().flat_map(|piece| input::parse(&chunk, piece)) {
+        for parsed in input::parse(&chunk) {
             let found = match parsed {
                 Ok(document) => checker.check(&document).map(|found| {
                     let fault = match found.fault {
@@ -34,9 +35,10 @@ pub fn check_chain(input: &Input) -> Result<Report> {
             }));
             report.counts.records += 1;
         }
-        !is_ours
-    };
-    input.read(&Stop::new().cannot("read", &input.name)?, &|_| {}, check)?;
+        if is_ours {
+            break;
+        }
+    }
     let name = input.name.display();
     match report.counts.records {
         _ if is_ours => Err(Error::new(format!(

@@ -5,6 +5,7 @@ use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use rustix::event::{PollFd, PollFlags, poll};
@@ -14,7 +15,8 @@ use crate::error::{Error, IoContext, Result};
 use crate::import::Document;
 use crate::json::Json;
 
-const READ_BYTES: usize = 256 << 10;
+/// Parsed, this much input still fits a core's own cache.
+pub const CHUNK_BYTES: usize = 64 << 10;
 
 /// Ends the reading of input, from a signal handler or another thread.
 #[derive(Clone)]
@@ -63,43 +65,72 @@ impl Input {
         self.is_file.then_some(&self.name)
     }
 
-    /// Hands over pieces as they arrive, until the input ends or `emit` returns false. `progress`
-    /// hears of the bytes read.
-    pub fn read(
-        &self,
-        stop: &Stop,
-        progress: &(dyn Fn(u64) + Sync),
-        mut emit: impl FnMut(Chunk) -> bool,
-    ) -> Result<()> {
-        let mut stopped = false;
-        let raw = Stoppable { file: &self.file, stop, stopped: &mut stopped, progress };
-        let bytes: Box<dyn Read> =
+    /// Its pieces as they arrive, until it ends or `stop` is given. `progress` hears of the bytes read.
+    pub fn chunks<'a>(
+        &'a self,
+        stop: &'a Stop,
+        progress: &'a (dyn Fn(u64) + Sync),
+    ) -> Result<Chunks<'a>> {
+        let stopped = Arc::<AtomicBool>::default();
+        let raw = Stoppable { file: &self.file, stop, stopped: stopped.clone(), progress };
+        let bytes: Box<dyn Read + Send> =
             match self.name.extension().is_some_and(|extension| extension == "zst") {
                 true => Box::new(zstd::Decoder::new(raw).cannot("decompress", &self.name)?),
                 false => Box::new(raw),
             };
-        let mut text =
-            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-        let (mut framer, mut buffer) = (Framer::new(1), vec![0; READ_BYTES]);
-        let mut is_first = true;
+        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        Ok(Chunks {
+            input: self,
+            text: Box::new(text),
+            framer: Some(Framer::new(1)),
+            buffer: Vec::new(),
+            stopped,
+            failure: None,
+        })
+    }
+}
+
+pub struct Chunks<'a> {
+    input: &'a Input,
+    text: Box<dyn Read + Send + 'a>,
+    /// `None` once the input has ended.
+    framer: Option<Framer>,
+    /// Empty until the first read.
+    buffer: Vec<u8>,
+    stopped: Arc<AtomicBool>,
+    /// Follows the last chunk, so that what was read is not lost.
+    failure: Option<Error>,
+}
+
+impl Iterator for Chunks<'_> {
+    type Item = Result<Chunk>;
+
+    fn next(&mut self) -> Option<Result<Chunk>> {
+        let Some(mut framer) = self.framer.take() else { return self.failure.take().map(Err) };
+        let name = &self.input.name;
+        let mut is_first = self.buffer.is_empty();
+        self.buffer.resize(CHUNK_BYTES, 0);
         let ended = loop {
-            match text.read(&mut buffer) {
-                Ok(count) if std::mem::take(&mut is_first) && is_opaque(&buffer[..count]) => {
-                    return Err(Error::new(format!("{} is compressed, or is UTF-16 without a byte-order mark", self.name.display()))
-                        .hint("pipe it in through zcat, zstdcat or iconv; a file that ends in .zst is read as it is"));
-                }
-                Ok(count @ 1..) if framer.push(&buffer[..count]).is_none_or(&mut emit) => {}
-                other => break other,
+            let bytes = match self.text.read(&mut self.buffer) {
+                Ok(count @ 1..) => &self.buffer[..count],
+                ended => break ended,
+            };
+            if std::mem::take(&mut is_first) && is_opaque(bytes) {
+                return Some(Err(Error::new(format!("{} is compressed, or is UTF-16 without a byte-order mark", name.display()))
+                    .hint("pipe it in through zcat, zstdcat or iconv; a file that ends in .zst is read as it is")));
+            }
+            if let Some(chunk) = framer.push(bytes) {
+                self.framer = Some(framer);
+                return Some(Ok(chunk));
             }
         };
-        drop(text);
         // The rest of a file is still there, so a value that was half read is no loss.
-        if stopped && self.is_file {
-            return Err(Error::new(format!("stopped before the end of {}", self.name.display()))
-                .hint("run it again to add the rest"));
+        if self.stopped.load(Ordering::Relaxed) && self.input.is_file {
+            return Some(Err(Error::new(format!("stopped before the end of {}", name.display()))
+                .hint("run it again to add the rest")));
         }
-        emit(framer.finish());
-        ended.map(drop).cannot("read to the end of", &self.name)
+        self.failure = ended.cannot("read to the end of", name).err();
+        Some(Ok(framer.finish()))
     }
 }
 
@@ -114,7 +145,7 @@ fn is_opaque(start: &[u8]) -> bool {
 struct Stoppable<'a> {
     file: &'a File,
     stop: &'a Stop,
-    stopped: &'a mut bool,
+    stopped: Arc<AtomicBool>,
     progress: &'a (dyn Fn(u64) + Sync),
 }
 
@@ -123,8 +154,8 @@ impl Read for Stoppable<'_> {
         let mut waits =
             [PollFd::new(&self.stop.0.0, PollFlags::IN), PollFd::new(self.file, PollFlags::IN)];
         rustix::io::retry_on_intr(|| poll(&mut waits, None))?;
-        *self.stopped = !waits[0].revents().is_empty();
-        if *self.stopped {
+        if !waits[0].revents().is_empty() {
+            self.stopped.store(true, Ordering::Relaxed);
             Ok(0)
         } else {
             self.file.read(buffer).inspect(|count| (self.progress)(*count as u64))
@@ -141,7 +172,13 @@ pub struct Unparsed {
 
 pub type Parsed = std::result::Result<Document, Unparsed>;
 
-pub fn parse(chunk: &Chunk, piece: &Piece) -> smallvec::SmallVec<[Parsed; 1]> {
+pub fn parse(chunk: &Chunk) -> Vec<Parsed> {
+    let mut parsed = Vec::with_capacity(chunk.pieces.len());
+    chunk.pieces.iter().for_each(|piece| parse_piece(chunk, piece, &mut parsed));
+    parsed
+}
+
+fn parse_piece(chunk: &Chunk, piece: &Piece, parsed: &mut Vec<Parsed>) {
     let (bytes, Piece { line, array, .. }) = (&chunk.bytes[piece.bytes.clone()], piece.clone());
     let error = match piece.oversized {
         Some(length) => format!(
@@ -149,17 +186,15 @@ pub fn parse(chunk: &Chunk, piece: &Piece) -> smallvec::SmallVec<[Parsed; 1]> {
             MAX_EVENT_BYTES >> 20
         ),
         None => match Json::parse_exactly(bytes) {
-            Ok((value, exact)) => return [Ok(Document { line, array, value, exact })].into(),
+            Ok((value, exact)) => return parsed.push(Ok(Document { line, array, value, exact })),
             Err(error) => error.to_string(),
         },
     };
     if !piece.unexamined {
-        return [Err(Unparsed { line, bytes: bytes.into(), error })].into();
+        return parsed.push(Err(Unparsed { line, bytes: bytes.into(), error }));
     }
     let mut framer = Framer::new(line);
-    let chunks: Vec<_> = framer.push(bytes).into_iter().chain([framer.finish()]).collect();
-    chunks
-        .iter()
-        .flat_map(|chunk| chunk.pieces.iter().flat_map(move |piece| parse(chunk, piece)))
-        .collect()
+    for chunk in framer.push(bytes).into_iter().chain([framer.finish()]) {
+        parsed.extend(parse(&chunk));
+    }
 }

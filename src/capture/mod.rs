@@ -1,8 +1,8 @@
 //! The pipeline from an input to durable records.
 //!
-//! One thread reads and frames, one converts (on all cores), and the caller's commits. Short queues
-//! join them, so a slow disk slows the reader, and each stage takes whatever is waiting: a lone
-//! event commits at once, and a flood in large batches.
+//! A relay of threads reads and converts, and the caller's commits. A short queue joins them, so a
+//! slow disk slows the reading, and each commit takes whatever is waiting: a lone event commits at
+//! once, and a flood in large batches.
 
 mod convert;
 pub mod foreign;
@@ -10,17 +10,18 @@ pub mod framer;
 pub mod input;
 pub mod live;
 mod prepare;
+mod relay;
 mod repeats;
 pub mod withhold;
 
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread;
 
 use self::convert::Converter;
 use self::input::{Input, Stop};
 use self::prepare::{Circumstances, Prepared};
-use self::repeats::Before;
+use self::relay::{Batches, Relay};
+use self::repeats::{Before, Matched};
 use self::withhold::Withholding;
 use crate::error::Result;
 use crate::evidence::Evidence;
@@ -34,12 +35,6 @@ use crate::store::draft::{Draft, random_id};
 use crate::store::files::Files;
 use crate::store::writer::{Committed, Warning, Writer};
 use crate::verify::store::Store;
-
-/// Parsed, this much input still fits the processor's cache.
-const CONVERT_BYTES: u64 = 512 << 10;
-const COMMIT_BYTES: u64 = 8 << 20;
-/// Enough converted input to last the converter through a slow sync.
-const QUEUED_BATCHES: usize = 16;
 
 /// How events are turned into records.
 pub struct Rules {
@@ -85,6 +80,7 @@ pub struct Entry {
     id_is_final: bool,
 }
 
+#[derive(Default)]
 struct Batch {
     entries: Vec<Entry>,
     notices: Vec<Notice>,
@@ -139,34 +135,13 @@ impl Recorder {
         } else {
             Before::default()
         };
-        let ((framed, chunks), (converted, batches)) =
-            (sync_channel(4), sync_channel(QUEUED_BATCHES));
+        let converter = Converter::new(&rules, input, &before);
+        let (relay, batches) = Relay::new(input.chunks(stop, progress)?, converter);
         let recorded = thread::scope(|scope| {
-            let before = &before;
-            let reader =
-                scope.spawn(move || input.read(stop, progress, |chunk| framed.send(chunk).is_ok()));
-            let converter = scope.spawn(move || {
-                let mut converter = Converter::new(&rules, input, before);
-                let mut convert_all = || {
-                    while let Some(chunks) =
-                        waiting(chunks.recv().ok(), &chunks, CONVERT_BYTES, |chunk| {
-                            chunk.bytes.len() as u64
-                        })
-                    {
-                        if converted.send(converter.convert(&chunks)?).is_err() {
-                            return Ok(());
-                        }
-                    }
-                    converter.finish().map(|batch| _ = converted.send(batch))
-                };
-                convert_all().inspect_err(|_| stop.now())
-            });
-            let committed = self.commit_all(input, batches, observer).inspect_err(|_| stop.now());
-            let [converted, read] = [converter, reader].map(|thread| {
-                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            });
-            committed.and(converted).and(read)
+            relay.start(scope);
+            self.commit_all(input, batches, &before, observer).inspect_err(|_| stop.now())
         });
+        drop(relay);
         self.before = before;
         recorded
     }
@@ -189,36 +164,38 @@ impl Recorder {
     fn commit_all(
         &mut self,
         input: &Input,
-        batches: Receiver<Batch>,
+        mut batches: Batches,
+        before: &Before,
         observer: &mut dyn Observer,
     ) -> Result<()> {
-        let weight = |batch: &Batch| batch.entries.iter().map(|entry| entry.draft.weight()).sum();
+        let mut matched = Matched::default();
         loop {
-            // A file never pauses: its next batch is only a moment away.
-            let next = batches.try_recv().ok();
-            self.tidy(next.is_some() || input.is_file, observer)?;
-            let Some(batches) =
-                waiting(next.or_else(|| batches.recv().ok()), &batches, COMMIT_BYTES, weight)
-            else {
+            self.tidy(batches.is_busy() || input.is_file, observer)?;
+            let Some(batches) = batches.take(input.is_file)? else {
                 return self.tidy(false, observer);
             };
             let mut entries =
                 Vec::with_capacity(batches.iter().map(|batch| batch.entries.len()).sum());
-            for batch in batches {
+            for mut batch in batches {
                 batch.notices.into_iter().for_each(|notice| observer.notice(input, notice));
-                for entry in batch.entries {
-                    entries.extend(
-                        entry
-                            .repeats
-                            .is_none()
-                            .then(|| self.snapshot_for(&entry.draft.run_id))
-                            .flatten(),
-                    );
-                    entries.push(entry);
-                }
+                entries.append(&mut batch.entries);
             }
+            before.mark_repeats(&mut entries, &mut matched)?;
+            let entries = self.with_snapshots(entries);
             self.commit(input, entries, observer)?;
         }
+    }
+
+    fn with_snapshots(&mut self, entries: Vec<Entry>) -> Vec<Entry> {
+        if self.snapshot.is_none() {
+            return entries;
+        }
+        let with_snapshot = |entry: Entry| {
+            let is_new = entry.repeats.is_none();
+            let snapshot = is_new.then(|| self.snapshot_for(entry.draft.run_id())).flatten();
+            snapshot.into_iter().chain([entry])
+        };
+        entries.into_iter().flat_map(with_snapshot).collect()
     }
 
     fn commit(
@@ -243,9 +220,9 @@ impl Recorder {
         Ok(())
     }
 
-    fn snapshot_for(&mut self, run_id: &Text) -> Option<Entry> {
+    fn snapshot_for(&mut self, run_id: &str) -> Option<Entry> {
         let snapshot = self.snapshot.as_mut()?;
-        let event = snapshot.runs.insert(run_id.clone()).then(|| snapshot.event.clone())?;
+        let event = snapshot.runs.insert(run_id.into()).then(|| snapshot.event.clone())?;
         let draft = event.into_draft(&self.snapshot_circumstances(run_id))?;
         Some(Entry {
             line: None,
@@ -293,20 +270,4 @@ fn append(
             Ok(judged.into_iter().zip(verdicts).map(hand_over).collect())
         }
     }
-}
-
-/// `first` and whatever is waiting behind it, up to a limit.
-fn waiting<T>(
-    first: Option<T>,
-    queue: &Receiver<T>,
-    limit: u64,
-    weight: impl Fn(&T) -> u64,
-) -> Option<Vec<T>> {
-    let mut items = vec![first?];
-    let mut total = weight(&items[0]);
-    while let Some(item) = (total < limit).then(|| queue.try_recv().ok()).flatten() {
-        total += weight(&item);
-        items.push(item);
-    }
-    Some(items)
 }

@@ -13,20 +13,51 @@ use crate::store::value::Value;
 const MAX_INLINE_BYTES: usize = 4096;
 const MAX_ID_BYTES: usize = 1024;
 
-/// Where an event has content, whatever its size. `*` stands for each element of an array.
-const CONTENT_FIELDS: [&[&str]; 11] = [
-    &["content"],
-    &["result"],
-    &["state"],
-    &["reasoning"],
-    &["raw"],
-    &["context", "prompt"],
-    &["context", "template"],
-    &["context", "sources", "*", "content"],
-    &["action", "tool_schema"],
-    &["draft", "before"],
-    &["draft", "after"],
-];
+/// Where a value stands in an event, as far as that makes it content whatever its size.
+#[derive(Clone, Copy, PartialEq)]
+enum Spot {
+    Event,
+    Context,
+    Sources,
+    Source,
+    Action,
+    Draft,
+    Content,
+    Elsewhere,
+}
+
+impl Spot {
+    /// `None` stands for an element of an array.
+    fn child(self, key: Option<&str>) -> Self {
+        match (self, key) {
+            (Self::Event, Some("content" | "result" | "state" | "reasoning" | "raw"))
+            | (Self::Context, Some("prompt" | "template"))
+            | (Self::Source, Some("content"))
+            | (Self::Action, Some("tool_schema"))
+            | (Self::Draft, Some("before" | "after")) => Self::Content,
+            (Self::Event, Some("context")) => Self::Context,
+            (Self::Event, Some("action")) => Self::Action,
+            (Self::Event, Some("draft")) => Self::Draft,
+            (Self::Context, Some("sources")) => Self::Sources,
+            (Self::Sources, None) => Self::Source,
+            _ => Self::Elsewhere,
+        }
+    }
+
+    /// Whether `value`, standing here, is or holds content.
+    fn has_content(self, value: &Json) -> bool {
+        match value {
+            Json::Null => false,
+            _ if self == Self::Content => true,
+            Json::String(text) => text.len() > MAX_INLINE_BYTES,
+            Json::Array(items) => items.iter().any(|item| self.child(None).has_content(item)),
+            Json::Object(object) => {
+                object.iter().any(|(key, value)| self.child(Some(key)).has_content(value))
+            }
+            _ => false,
+        }
+    }
+}
 
 /// What is known of an event beside its fields.
 pub struct Circumstances<'a> {
@@ -65,7 +96,7 @@ impl Prepared {
         let (run_id, id) = (take_id(&mut fields, "run_id"), take_id(&mut fields, "id"));
 
         let mut taker = Taker::new(circumstances, redactor, fields["sensitive"].is_true());
-        taker.members(&mut fields, &CONTENT_FIELDS);
+        taker.members(&mut fields, Spot::Event);
         taker.finish(kind.unwrap_or(Kind::Event), run_id, id, redactions, fields)
     }
 
@@ -176,8 +207,6 @@ struct Taker<'a> {
     withheld: Vec<Json>,
 }
 
-type Patterns<'a> = [&'a [&'a str]];
-
 impl<'a> Taker<'a> {
     fn new(circumstances: &'a Circumstances, redactor: &'a Redactor, sensitive: bool) -> Self {
         Self {
@@ -190,31 +219,24 @@ impl<'a> Taker<'a> {
         }
     }
 
-    fn members(&mut self, object: &mut Object, patterns: &Patterns) {
-        object.iter_mut().for_each(|(key, value)| self.child(key, key, value, patterns));
+    fn members(&mut self, object: &mut Object, spot: Spot) {
+        object.iter_mut().for_each(|(key, value)| self.child(key, value, spot.child(Some(key))));
     }
 
-    fn child(&mut self, key: &str, pattern_key: &str, value: &mut Json, patterns: &Patterns) {
-        let below = patterns
-            .iter()
-            .filter(|pattern| pattern.first() == Some(&pattern_key))
-            .map(|pattern| &pattern[1..]);
-        let below: smallvec::SmallVec<[_; 4]> = below.collect();
-        let is_content = !value.is_null() && below.iter().any(|rest| rest.is_empty());
-        if !is_content && below.is_empty() && !has_long_string(value) {
+    fn child(&mut self, key: &str, value: &mut Json, spot: Spot) {
+        if !spot.has_content(value) {
             return;
         }
         let parent = self.path.len();
         self.path.extend(["/", &to_pointer_token(key)]);
         match value {
-            Json::Object(object) if !is_content => self.members(object, &below),
-            Json::Array(items) if !is_content => {
+            Json::Object(object) if spot != Spot::Content => self.members(object, spot),
+            Json::Array(items) if spot != Spot::Content => {
                 (0_usize..).zip(items).for_each(|(position, item)| {
-                    self.child(itoa::Buffer::new().format(position), "*", item, &below)
+                    self.child(itoa::Buffer::new().format(position), item, spot.child(None))
                 });
             }
-            _ if is_content || has_long_string(value) => self.take(value.take()),
-            _ => {}
+            _ => self.take(value.take()),
         }
         self.path.truncate(parent);
     }
@@ -264,14 +286,5 @@ impl<'a> Taker<'a> {
             "redactions": (redactions > 0).then_some(redactions),
         };
         Prepared { kind, run_id, id, contents: self.contents, fields: ours.followed_by(fields) }
-    }
-}
-
-fn has_long_string(value: &Json) -> bool {
-    match value {
-        Json::String(text) => text.len() > MAX_INLINE_BYTES,
-        Json::Array(items) => items.iter().any(has_long_string),
-        Json::Object(object) => object.iter().any(|(_, value)| has_long_string(value)),
-        _ => false,
     }
 }

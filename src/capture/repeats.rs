@@ -34,9 +34,12 @@ impl Before {
     }
 
     pub fn mark_repeats(&self, entries: &mut [Entry], matched: &mut Matched) -> Result<()> {
+        if self.0.is_empty() {
+            return Ok(());
+        }
         let lookups: Vec<_> = entries
             .iter()
-            .map(|entry| Lookup::IdInRun { run: &entry.draft.run_id, id: &entry.draft.id })
+            .map(|entry| Lookup::IdInRun { run: entry.draft.run_id(), id: entry.draft.id() })
             .collect();
         let records = self.find(&lookups)?;
         if records.is_empty() {
@@ -53,10 +56,8 @@ impl Before {
                     Verdict::aside(record.body(), &entry.draft.body) && matched.claim(record.seq)
                 }
             };
-            let same_id = by_id
-                .get(&(entry.draft.run_id.as_str(), entry.draft.id.as_str()))
-                .into_iter()
-                .flatten();
+            let same_id =
+                by_id.get(&(entry.draft.run_id(), entry.draft.id())).into_iter().flatten();
             entry.repeats = { same_id }
                 .find(is_same)
                 .map(|record| Committed { seq: record.seq, hash: record.hash });

@@ -122,8 +122,8 @@ impl Observer for Tally<'_> {
             self.totals.repeats += u64::from(repeat);
             self.totals.recorded += u64::from(!repeat);
             self.totals.redactions += if repeat { 0 } else { draft.redactions };
-            if self.runs.len() < COUNTED_RUNS && !self.runs.contains(&draft.run_id) {
-                self.runs.insert(draft.run_id.clone());
+            if self.runs.len() < COUNTED_RUNS && !self.runs.contains(draft.run_id()) {
+                self.runs.insert(draft.run_id().into());
             }
             let Some(line) = *line else { continue };
             if let Some(error) = error {
@@ -137,7 +137,7 @@ impl Observer for Tally<'_> {
                     &format!(
                         "{}, line {line}: {error}; stored as unparsed record {}{advice}",
                         input.name.display(),
-                        draft.id
+                        draft.id()
                     ),
                 );
             }
@@ -145,13 +145,13 @@ impl Observer for Tally<'_> {
             if let Some(why) = refusal.filter(|_| error.is_none()) {
                 self.totals.refused += 1;
                 let place = input.name.display();
-                self.warn(true, &format!("{place}, line {line}: refused {}: {why}", draft.id));
+                self.warn(true, &format!("{place}, line {line}: refused {}: {why}", draft.id()));
             }
             if self.ack {
                 self.ui.json(&Ack {
                     line,
-                    run_id: &draft.run_id,
-                    id: &draft.id,
+                    run_id: draft.run_id(),
+                    id: draft.id(),
                     seq: *seq,
                     hash: *hash,
                     repeat,

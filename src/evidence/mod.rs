@@ -155,6 +155,10 @@ impl Evidence {
         self
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.shelves.iter().all(|shelf| shelf.readers.is_empty())
+    }
+
     /// The records that match any of the look-ups. One call with many is much cheaper than many calls.
     pub fn find(&self, lookups: &[Lookup]) -> Result<Found> {
         let query = Query::new(lookups);

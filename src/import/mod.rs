@@ -103,7 +103,7 @@ pub struct Options {
 }
 
 /// What the store held when this input was opened.
-pub trait Recorded {
+pub trait Recorded: Sync {
     /// The runs that have a record with this id.
     fn runs_with(&self, id: &str) -> Result<Vec<Text>>;
 

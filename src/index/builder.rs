@@ -58,7 +58,7 @@ impl IndexBuilder {
         let survey = segment.survey(from, visit, |block| {
             block
                 .into_iter()
-                .for_each(|(hash, length, facts, at)| builder.push(hash, length, facts, at));
+                .for_each(|(hash, length, facts, at)| builder.push(hash, length, &facts, at));
         })?;
         Ok((builder, survey))
     }
@@ -68,10 +68,10 @@ impl IndexBuilder {
     }
 
     /// Adds the next record. `length` counts its newline.
-    pub fn push(&mut self, hash: Hash, length: usize, facts: Facts, at: Time) {
+    pub fn push(&mut self, hash: Hash, length: usize, facts: &Facts, at: Time) {
         let distance = self.records() as u32;
         self.entries.extend(facts.keys.iter().map(|key| (*key, distance)));
-        facts.into_summary(self.end.seq, at).into_iter().for_each(|summary| self.runs.add(summary));
+        self.runs.add_record(facts, self.end.seq, at);
         if self.end.frontier.size().is_multiple_of(GROUP) {
             self.offsets.push(self.end_offset);
         }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::keys::{key, names};
 use crate::format::record::{self, Kind};
-use crate::json::{Json, Object, Text};
+use crate::json::{Object, Text};
 use crate::time::Time;
 
 /// Longer names are cut in a run's summary. Its records have them whole.
@@ -61,56 +61,115 @@ pub struct RunSummaries {
 
 impl RunSummaries {
     pub fn add(&mut self, summary: RunSummary) {
-        match self.positions.get(&summary.run_id) {
-            Some(position) => self.runs[*position].absorb(summary),
-            None => {
-                self.positions.insert(summary.run_id.clone(), self.runs.len());
-                self.runs.push(summary);
+        self.of(&summary.run_id).absorb(summary);
+    }
+
+    pub fn add_record(&mut self, facts: &Facts, seq: u64, at: Time) {
+        if facts.run_id().is_empty() {
+            return;
+        }
+        let run = self.of(facts.run_id());
+        for (known, name) in [
+            (&mut run.parent_run_id, Some(Name::ParentRun)),
+            (&mut run.agent, Some(Name::Agent)),
+            (&mut run.model, Some(Name::Model)),
+            (&mut run.prompt_id, facts.is_prompt.then_some(Name::Id)),
+            (&mut run.imported, Some(Name::Imported)),
+        ] {
+            if known.is_none() {
+                let name = name.map(|name| facts.name(name));
+                *known = name.filter(|name| !name.is_empty()).map(Text::from);
             }
         }
+        let time = facts.time.or(facts.name(Name::Imported).is_empty().then_some(at));
+        run.first = run.first.into_iter().chain(time).min();
+        run.last = run.last.max(time);
+        (run.recorded, run.last_seq) = (at, seq);
+        run.records += 1;
+        run.calls += u64::from(facts.is_call);
+        run.errors += u64::from(facts.is_error);
+    }
+
+    fn of(&mut self, run_id: &str) -> &mut RunSummary {
+        let position = self.positions.get(run_id).copied().unwrap_or_else(|| {
+            self.positions.insert(run_id.into(), self.runs.len());
+            self.runs.push(RunSummary { run_id: run_id.into(), ..RunSummary::default() });
+            self.runs.len() - 1
+        });
+        &mut self.runs[position]
     }
 }
 
-/// A tombstone has none.
+#[derive(Clone, Copy)]
+enum Name {
+    Run,
+    Id,
+    ParentRun,
+    Agent,
+    Model,
+    Imported,
+}
+
+/// A tombstone has none. They are made on one thread and dropped on another, which is slow for
+/// anything on the heap.
 #[derive(Default)]
 pub struct Facts {
     pub keys: SmallVec<[u64; 4]>,
-    run: Option<RunSummary>,
+    /// Each [`Name`] in turn, and where it ends.
+    names: SmallVec<[u8; 128]>,
+    ends: [u32; 6],
+    time: Option<Time>,
+    is_prompt: bool,
+    is_call: bool,
+    is_error: bool,
 }
 
 impl Facts {
     /// `fields` need not have the envelope's first members yet.
     pub fn of(fields: &Object) -> Self {
-        let run_id = fields["run_id"].as_str().unwrap_or_default();
+        fn cut(name: &str) -> &str {
+            &name[..name.floor_char_boundary(MAX_NAME_CHARS)]
+        }
+        let (run_id, model) = (fields["run_id"].as_str(), &fields["model"]);
         let mut keys = SmallVec::new();
-        names(fields, |field, text| keys.push(key(field, text, run_id)));
-        let kind = fields["kind"].as_str().and_then(Kind::parse);
-        let name = |text: &str| Text::from(&text[..text.floor_char_boundary(MAX_NAME_CHARS)]);
-        let is_prompt =
-            kind == Some(Kind::Context) && fields["source_type"].as_str() == Some("user_prompt");
-        let (time, model) = (record::stated_time(fields), &fields["model"]);
-        let text = |value: &Json| value.as_id().map(Text::from);
-        let run = (!run_id.is_empty()).then(|| RunSummary {
-            run_id: run_id.into(),
-            parent_run_id: text(&fields["parent_run_id"]),
-            agent: record::id_of(&fields["agent"]).map(name),
-            model: record::id_of(model).or(model["requested"].as_str()).map(name),
-            prompt_id: text(&fields["id"]).filter(|_| is_prompt),
-            imported: text(&fields["imported"]),
-            first: time,
-            last: time,
-            records: 1,
-            calls: u64::from(kind == Some(Kind::Decision) && !fields["action"]["tool"].is_null()),
-            errors: u64::from(record::has_error(fields)),
-            ..RunSummary::default()
+        names(fields, |field, text| keys.push(key(field, text, run_id.unwrap_or_default())));
+        let mut names = SmallVec::new();
+        let ends = [
+            run_id,
+            fields["id"].as_id(),
+            fields["parent_run_id"].as_id(),
+            record::id_of(&fields["agent"]).map(cut),
+            record::id_of(model).or(model["requested"].as_str()).map(cut),
+            fields["imported"].as_id(),
+        ]
+        .map(|name| {
+            names.extend_from_slice(name.unwrap_or_default().as_bytes());
+            names.len() as u32
         });
-        Self { keys, run }
+        let kind = fields["kind"].as_str().and_then(Kind::parse);
+        Self {
+            keys,
+            names,
+            ends,
+            time: record::stated_time(fields),
+            is_prompt: kind == Some(Kind::Context)
+                && fields["source_type"].as_str() == Some("user_prompt"),
+            is_call: kind == Some(Kind::Decision) && !fields["action"]["tool"].is_null(),
+            is_error: record::has_error(fields),
+        }
     }
 
-    /// The record's share of its run's summary.
-    pub fn into_summary(self, seq: u64, at: Time) -> Option<RunSummary> {
-        let run = self.run?;
-        let time = run.first.or(run.imported.is_none().then_some(at));
-        Some(RunSummary { first: time, last: time, recorded: at, last_seq: seq, ..run })
+    pub fn run_id(&self) -> &str {
+        self.name(Name::Run)
+    }
+
+    pub fn id(&self) -> &str {
+        self.name(Name::Id)
+    }
+
+    fn name(&self, name: Name) -> &str {
+        let start = self.ends[..name as usize].last().copied().unwrap_or(0);
+        str::from_utf8(&self.names[start as usize..self.ends[name as usize] as usize])
+            .unwrap_or_default()
     }
 }

@@ -155,8 +155,9 @@ pub fn is_bookkeeping(record: &Checked) -> bool {
 
 pub(super) fn summaries<'r>(records: impl IntoIterator<Item = &'r Checked>) -> Vec<RunSummary> {
     let mut all = RunSummaries::default();
-    let summary = |record: &Checked| Facts::of(&record.fields).into_summary(record.seq, record.at);
-    records.into_iter().filter_map(summary).for_each(|summary| all.add(summary));
+    for record in records {
+        all.add_record(&Facts::of(&record.fields), record.seq, record.at);
+    }
     all.runs
 }
 

@@ -11,6 +11,8 @@ pub const MAX_DEPTH: usize = 128;
 /// Stored records may nest a little deeper than their input, since importers wrap what they keep.
 const MAX_STORED_DEPTH: usize = MAX_DEPTH + 16;
 
+const EVENT_MEMBERS: usize = 18;
+
 #[derive(Debug, thiserror::Error)]
 pub enum ParseError {
     #[error("not JSON: {}", .0.error_type)]
@@ -70,7 +72,9 @@ fn parse_value(parser: &mut Jiter, first: Peek, depth: usize) -> Result<Json, Pa
             Json::Array(items)
         }
         Peek::Object => {
-            let (depth, mut members) = (inner_depth()?, Vec::new());
+            // An event gains members on its way into the log.
+            let room = if depth == MAX_DEPTH { EVENT_MEMBERS } else { 0 };
+            let (depth, mut members) = (inner_depth()?, Vec::with_capacity(room));
             let mut next = parser.known_object()?.map(Text::from);
             while let Some(key) = next {
                 let first = parser.peek()?;
@@ -80,7 +84,7 @@ fn parse_value(parser: &mut Jiter, first: Peek, depth: usize) -> Result<Json, Pa
             Json::Object(members.into())
         }
         _ => {
-            let digits = Text::from_utf8_lossy(parser.known_number_bytes(first)?);
+            let digits = Text::from_utf8(parser.known_number_bytes(first)?).unwrap_or_default();
             if digits.ends_with(|last: char| last.is_ascii_digit()) {
                 Json::Number(digits)
             } else {

@@ -39,9 +39,9 @@ impl Json {
     pub fn sort_keys(&mut self) {
         match self {
             Json::Array(items) => items.iter_mut().for_each(Json::sort_keys),
-            Json::Object(Object(members)) => {
-                members.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-                members.iter_mut().for_each(|(_, value)| value.sort_keys());
+            Json::Object(object) => {
+                object.sort();
+                object.iter_mut().for_each(|(_, value)| value.sort_keys());
             }
             _ => {}
         }

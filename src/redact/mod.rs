@@ -6,6 +6,7 @@
 mod anchors;
 mod assignments;
 mod cards;
+mod clean;
 mod code;
 mod commands;
 mod hashes;

@@ -6,7 +6,7 @@ use super::names::{self, Holds, Label, PAIR_NAMES, Place};
 use super::scan::{Evidence, Scan, Secret};
 use super::text::{byte, ends_at_boundary, is_alphanumeric, listed};
 use super::values::{self, is_mixed};
-use super::{Redactor, hashes, personal};
+use super::{Redactor, clean, hashes, personal};
 use crate::format::hash::Hash;
 use crate::json::{Json, Object, Text};
 
@@ -157,7 +157,7 @@ impl<'a> Pass<'a> {
             let label = values::in_member(label, field, text);
             values::find(label, text, 0..text.len(), &mut scan.found);
         }
-        scan.apply_rules();
+        clean::apply_rules_unless_clean(&mut scan);
         if self.repeats.is_some() {
             self.find_repeats(&mut scan);
             hashes::find(&self.guessable, &mut scan);

@@ -11,8 +11,6 @@ use crate::object;
 
 pub struct Draft {
     pub kind: Kind,
-    pub run_id: Text,
-    pub id: Text,
     /// See [`Envelope::body`](crate::format::record::Envelope::body).
     pub body: Vec<u8>,
     pub redactions: u64,
@@ -51,29 +49,24 @@ impl Draft {
         };
         let refs = (!contents.refs.is_empty())
             .then(|| contents.refs.into_iter().map(cite).collect::<Json>());
-        let opening = object! { "kind": kind.name(), "run_id": run_id.clone(), "id": id.clone(), "refs": refs };
+        let opening = object! { "kind": kind.name(), "run_id": run_id, "id": id, "refs": refs };
         let fields = opening.followed_by(fields);
         let mut body = Vec::with_capacity(768);
         fields.write_members(&mut body);
         let redactions = fields["redactions"].as_number().unwrap_or(0);
-        Self {
-            kind,
-            run_id,
-            id,
-            body,
-            redactions,
-            facts: Facts::of(&fields),
-            values: contents.values,
-        }
+        Self { kind, body, redactions, facts: Facts::of(&fields), values: contents.values }
+    }
+
+    pub fn run_id(&self) -> &str {
+        self.facts.run_id()
+    }
+
+    pub fn id(&self) -> &str {
+        self.facts.id()
     }
 
     pub(super) fn about_the_store(kind: Kind, contents: Contents, fields: Object) -> Self {
         Self::new(kind, Text::default(), random_id(), contents, fields)
-    }
-
-    /// The bytes that it holds.
-    pub fn weight(&self) -> u64 {
-        self.body.len() as u64 + self.values.iter().map(|value| value.length).sum::<u64>()
     }
 }
 

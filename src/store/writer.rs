@@ -137,7 +137,7 @@ pub struct Locked<'a> {
 }
 
 impl Locked<'_> {
-    /// Returns once the records are durable. It takes their facts and content out of the drafts.
+    /// Returns once the records are durable. It takes their content out of the drafts.
     pub fn append(&mut self, mut drafts: &mut [impl BorrowMut<Draft>]) -> Result<Vec<Committed>> {
         let mut committed = Vec::with_capacity(drafts.len());
         while !drafts.is_empty() {
@@ -284,7 +284,7 @@ impl Locked<'_> {
                 &draft.body,
                 &mut lines,
             );
-            index.push(hash, lines.len() - start, std::mem::take(&mut draft.facts), at);
+            index.push(hash, lines.len() - start, &draft.facts, at);
             values.append(&mut draft.values);
             committed.push(Committed { seq, hash });
             if index.end_offset >= PART_BYTES {

@@ -1,6 +1,6 @@
 //! The system prompt and tools that a response was made with, where a transcript records them.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -14,19 +14,19 @@ pub struct Shape {
 }
 
 impl Shape {
-    fn new(system_prompt: &Json, tools: &Json) -> Rc<Self> {
+    fn new(system_prompt: &Json, tools: &Json) -> Arc<Self> {
         let system_prompt = text_of(system_prompt).filter(|text| !text.is_empty());
         let mut shape = Self { system_prompt, tools: Tools::default() };
         shape.tools.add(tools);
-        Rc::new(shape)
+        Arc::new(shape)
     }
 }
 
 #[derive(Default)]
 pub struct Requests {
-    by_hash: HashMap<Text, Rc<Shape>>,
-    by_request: HashMap<Text, Rc<Shape>>,
-    snapshot: Rc<Shape>,
+    by_hash: HashMap<Text, Arc<Shape>>,
+    by_request: HashMap<Text, Arc<Shape>>,
+    snapshot: Arc<Shape>,
 }
 
 impl Requests {
@@ -48,7 +48,7 @@ impl Requests {
     }
 
     /// The exact request of an assistant line, else the harness's latest snapshot.
-    pub fn behind(&self, fields: &Object) -> Rc<Shape> {
+    pub fn behind(&self, fields: &Object) -> Arc<Shape> {
         let exact = fields["requestRef"].as_str().and_then(|id| self.by_request.get(id));
         exact.unwrap_or(&self.snapshot).clone()
     }

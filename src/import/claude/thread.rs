@@ -1,6 +1,6 @@
 //! Converts the lines of one agent: a session's own, or a sub-agent's.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use compact_str::format_compact;
 use foldhash::{HashMap, HashSet};
@@ -41,7 +41,7 @@ pub struct Thread {
 struct Response {
     key: [Json; 2],
     step: StepId,
-    shape: Rc<Shape>,
+    shape: Arc<Shape>,
     /// Its first decision, and the number of items at that moment.
     first: Option<(Text, usize)>,
     reasoning: Vec<Text>,
