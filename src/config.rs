@@ -20,6 +20,7 @@ pub struct Config {
     pub questions: Vec<crate::investigate::questions::OwnQuestion>,
     pub stated: crate::gate::stated::Stated,
     pub rotate: RotateConfig,
+    pub trust: crate::trust::Trust,
     /// What relative paths in the file start from.
     #[serde(skip)]
     pub folder: PathBuf,

@@ -22,7 +22,7 @@ pub fn placeholders(text: &[u8]) -> impl Iterator<Item = Placeholder<'_>> {
 }
 
 impl<'a> Placeholder<'a> {
-    pub(super) fn at(text: &'a [u8], start: usize) -> Option<Self> {
+    pub(crate) fn at(text: &'a [u8], start: usize) -> Option<Self> {
         let rest = text[start..].strip_prefix(OPENING.as_bytes())?;
         let length = span(rest, LONGEST_KIND, |b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'));
         let (kind, rest) = rest.split_at(length);
