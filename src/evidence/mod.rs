@@ -2,11 +2,13 @@
 //!
 //! There are two ways in. [`Evidence::find`] looks records up in the index and proves each under its
 //! checkpoint; [`Evidence::scan`] checks and visits them all. Both also say whether any may be missing.
+//! [`Evidence::scan_content`] is a scan that goes by what the records' content holds.
 
 mod content;
 mod indexed;
 mod reader;
 mod shelf;
+mod sweep;
 
 use std::ops::{ControlFlow, Deref};
 
@@ -14,11 +16,13 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 pub use self::content::Content;
+use self::reader::Candidate;
 use self::shelf::Shelf;
+pub use self::sweep::Citing;
 use crate::error::Result;
 use crate::format::checkpoint::{Checkpoint, RecordProof};
 use crate::format::merkle::{self, ConsistencyProof};
-use crate::format::record::{ContentRef, Record};
+use crate::format::record::{ContentRef, Envelope, Record};
 use crate::format::segment::SegmentName;
 use crate::index::facts::RunSummaries;
 pub use crate::index::facts::RunSummary;
@@ -203,6 +207,15 @@ impl Evidence {
         &self,
         worth_parsing: impl Fn(&[u8]) -> bool + Sync,
         map: impl Fn(Checked) -> Option<T> + Sync,
+        sink: impl FnMut(T) -> Result<ControlFlow<()>>,
+    ) -> Result<Coverage> {
+        self.scan_lines(|line, _| worth_parsing(line), |line| map(line.parse()?), sink)
+    }
+
+    fn scan_lines<T: Send>(
+        &self,
+        worth_parsing: impl Fn(&[u8], &Envelope) -> bool + Sync,
+        map: impl Fn(Candidate) -> Option<T> + Sync,
         mut sink: impl FnMut(T) -> Result<ControlFlow<()>>,
     ) -> Result<Coverage> {
         let (mut coverage, mut flow) = (Coverage::default(), ControlFlow::Continue(()));

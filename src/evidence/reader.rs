@@ -33,6 +33,31 @@ enum Whole {
     Damaged(Box<(Survey, Vec<RunSummary>)>),
 }
 
+/// A line that a scan has checked, and not yet parsed.
+pub struct Candidate<'a> {
+    pub envelope: Envelope<'a>,
+    pub line: &'a [u8],
+    reader: &'a SegmentReader,
+    segment: &'a Segment,
+    survey: &'a Survey,
+}
+
+impl Candidate<'_> {
+    pub fn place(&self) -> Place {
+        Place { seq: self.envelope.seq, ..self.reader.place }
+    }
+
+    pub fn content(&self, cited: &ContentRef) -> Result<Content> {
+        self.reader.content(self.envelope.seq, cited, true)
+    }
+
+    pub fn parse(&self) -> Option<Checked> {
+        let Envelope { seq, hash, .. } = self.envelope;
+        let proved = self.envelope.actual_hash() == hash && self.survey.proves(seq, hash);
+        Some(self.reader.checked(self.segment, Record::parse(self.line)?, proved))
+    }
+}
+
 pub struct SegmentReader {
     store: Arc<Store>,
     place: Place,
@@ -133,8 +158,8 @@ impl SegmentReader {
 
     pub fn scan<T: Send>(
         &self,
-        worth_parsing: &(impl Fn(&[u8]) -> bool + Sync),
-        map: &(impl Fn(Checked) -> Option<T> + Sync),
+        worth_parsing: &(impl Fn(&[u8], &Envelope) -> bool + Sync),
+        map: &(impl Fn(Candidate) -> Option<T> + Sync),
         sink: impl FnMut(T) -> Result<ControlFlow<()>>,
     ) -> Result<Coverage> {
         let segment = self.segment()?;
@@ -143,8 +168,8 @@ impl SegmentReader {
         }
         // Nothing is proved before the last line is hashed, so what is wanted is read a second time.
         let mut wanted = Vec::new();
-        let note = |line: &Line, _: &Envelope, block: &mut Option<Range<u64>>| {
-            if worth_parsing(line.bytes) {
+        let note = |line: &Line, envelope: &Envelope, block: &mut Option<Range<u64>>| {
+            if worth_parsing(line.bytes, envelope) {
                 block.get_or_insert(line.offset..0).end = line.offset + line.bytes.len() as u64 + 1;
             }
         };
@@ -162,16 +187,14 @@ impl SegmentReader {
         &self,
         survey: &Survey,
         ranges: &[Range<u64>],
-        worth_parsing: &(impl Fn(&[u8]) -> bool + Sync),
-        map: &(impl Fn(Checked) -> Option<T> + Sync),
+        worth_parsing: &(impl Fn(&[u8], &Envelope) -> bool + Sync),
+        map: &(impl Fn(Candidate) -> Option<T> + Sync),
         mut sink: impl FnMut(T) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
         let (segment, mut flow) = (self.segment()?, ControlFlow::Continue(()));
         let check = |line: Line| {
-            let envelope = line.envelope.filter(|_| worth_parsing(line.bytes))?;
-            let proved = envelope.actual_hash() == envelope.hash
-                && survey.proves(envelope.seq, envelope.hash);
-            map(self.checked(segment, Record::parse(line.bytes)?, proved))
+            let envelope = line.envelope.filter(|envelope| worth_parsing(line.bytes, envelope))?;
+            map(Candidate { envelope, line: line.bytes, reader: self, segment, survey })
         };
         for (range, log) in
             ranges.iter().filter_map(|range| Some((range.clone(), segment.log.as_ref()?)))
@@ -261,11 +284,11 @@ impl SegmentReader {
     /// A damaged record may have been one of those asked for, unless a signed index says that it was not.
     fn find_among_damage(&self, query: &Query, survey: &Survey) -> Result<Found> {
         let (segment, mut records) = (self.segment()?, Vec::new());
-        let select = |record: Checked| query.matches(&record.fields).then_some(record);
+        let select = |line: Candidate| line.parse().filter(|record| query.matches(&record.fields));
         self.read_lines(
             survey,
             std::slice::from_ref(&(0..segment.sealed_bytes)),
-            &|_| true,
+            &|_, _| true,
             &select,
             |record| {
                 records.push(record);

@@ -14,12 +14,13 @@ pub mod search;
 pub mod short;
 pub mod window;
 
+use std::ops::ControlFlow;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use self::event::Slot;
 use crate::error::Result;
-use crate::evidence::{Checked, Content, Coverage, Evidence, Integrity, Lookup};
-use crate::format::record::ContentRef;
+use crate::evidence::{Checked, Citing, Content, Coverage, Evidence, Integrity, Lookup};
+use crate::format::record::{ContentRef, Kind};
 use crate::json::Json;
 use crate::time::Time;
 use crate::verify::segment::Removal;
@@ -117,6 +118,16 @@ impl Inquiry {
         self.note(found.coverage);
         self.note(Coverage { integrity: worst, findings: Vec::new() });
         Ok(found.records)
+    }
+
+    /// See [`Evidence::scan_content`].
+    pub fn scan_content<T: Send + Sync>(
+        &self,
+        wanted: impl Fn(Kind, &ContentRef) -> bool + Sync,
+        examine: impl Fn(&[u8], bool) -> Option<T> + Sync,
+        sink: impl FnMut(Citing<T>) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        self.evidence.scan_content(wanted, examine, sink).map(|coverage| self.note(coverage))
     }
 
     /// Checks all the content that these records cite, each piece once.

@@ -7,3 +7,4 @@ mod findings;
 mod forgery;
 mod model;
 mod rig;
+mod scans;
