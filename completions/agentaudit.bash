@@ -902,7 +902,7 @@ _agentaudit() {
             return 0
             ;;
         agentaudit__subcmd__verify)
-            opts="-h --anchor --max-age --through --records-only --chain-only --json --store --key --config --help"
+            opts="-h --anchor --max-age --through --records-only --shard --chain-only --format --json --store --key --config --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -918,6 +918,14 @@ _agentaudit() {
                     ;;
                 --through)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --shard)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "text json junit" -- "${cur}"))
                     return 0
                     ;;
                 --store)

@@ -132,6 +132,10 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -s h -l help
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l anchor -d 'Prove that the log extends the checkpoints kept here (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l max-age -d 'Fail if the newest anchor is older than this, such as 2h' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l through -d 'Fail unless the segments reach this day' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l shard -d 'Do part I of the work in N; together, the N parts check all that one process would' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l format -d 'How to print the result' -r -f -a "text\t''
+json\t''
+junit\t''"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l config -d 'Read this config.toml' -r -F

@@ -61,6 +61,16 @@ impl Location {
 
     /// The store that is here, or else the stores directly in it. There is at least one.
     pub fn stores(&self) -> Result<Vec<Self>> {
+        let stores = self.any_stores()?;
+        if stores.is_empty() {
+            return Err(Error::new(format!("there is no store at {self}"))
+                .hint("name one with --store DIR, or start one with `agentaudit record`"));
+        }
+        Ok(stores)
+    }
+
+    /// The same, though there may be none.
+    pub fn any_stores(&self) -> Result<Vec<Self>> {
         let mut names = self.source().list("")?;
         let may_be_one = names.iter().any(|name| [HEAD, LOGS, SEALS].contains(&name.as_str()));
         if may_be_one && self.is_store()? {
@@ -71,12 +81,7 @@ impl Location {
             let inner = self.join(name);
             inner.is_store().map(|is| is.then_some(inner)).transpose()
         };
-        let stores: Vec<_> = names.par_iter().filter_map(store).collect::<Result<_>>()?;
-        if stores.is_empty() {
-            return Err(Error::new(format!("there is no store at {self}"))
-                .hint("name one with --store DIR, or start one with `agentaudit record`"));
-        }
-        Ok(stores)
+        names.par_iter().filter_map(store).collect()
     }
 
     /// The checkpoint in the file that this names, or those in its `.checkpoint` files.

@@ -5,6 +5,7 @@ mod filter;
 mod gating;
 #[cfg(test)]
 mod generated;
+mod junit;
 mod settings;
 mod tally;
 mod text;

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use agentaudit::error::Result;
+use agentaudit::shard::Shard;
 use agentaudit::verify::audit::{Counts, Report};
 use agentaudit::verify::finding::{Fault, Finding, Verdict};
 use indicatif::HumanCount;
@@ -58,18 +59,24 @@ pub fn print_findings(findings: &[Finding], ui: &mut Ui) -> Result<()> {
 }
 
 /// What was covered and what was removed, then one sentence on what was proved and what was not.
-pub fn conclusion(report: &Report, scope: Scope, ui: &Ui) -> String {
+pub fn conclusion(report: &Report, scope: Scope, shard: Shard, ui: &Ui) -> String {
     let mut lines: Vec<_> = report.notes.iter().map(|note| safe(note).into_owned()).collect();
     if let Some((first, last)) = report.first_day.zip(report.last_day) {
         let days = if first == last { first.to_string() } else { format!("{first} to {last}") };
+        let stores = match report.counts.stores {
+            stores @ 2.. if shard.is_whole() => format!(" of {}", count(stores, "store")),
+            _ => String::new(),
+        };
         lines.push(format!(
-            "Checked {}, {days}. {}",
+            "Checked {}{stores}, {days}. {}",
             count(report.counts.segments, "segment"),
             losses(&report.counts)
         ));
     }
     lines.push(match report.verdict() {
-        Verdict::Intact => format!("{} {}", ui.paint(GOOD, "Intact:"), proved(report, scope)),
+        Verdict::Intact => {
+            format!("{} {}", ui.paint(GOOD, "Intact:"), proved(report, scope, shard))
+        }
         Verdict::Unproven => format!("{} {}", ui.paint(DOUBTFUL, "Unproven:"), not_proved(report)),
         Verdict::Tampered => format!("{} {}", ui.paint(BAD, "Tampered:"), disproved(report)),
     });
@@ -96,7 +103,7 @@ fn losses(counts: &Counts) -> String {
     }
 }
 
-fn proved(report: &Report, scope: Scope) -> String {
+fn proved(report: &Report, scope: Scope, shard: Shard) -> String {
     let counts = &report.counts;
     if scope == Scope::ForeignChain {
         let records = count(counts.records, "record");
@@ -112,11 +119,17 @@ fn proved(report: &Report, scope: Scope) -> String {
     let apart =
         if report.findings.is_empty() { "" } else { "apart from the acknowledged damage, " };
     let limit = match (counts.anchors, counts.local_anchors) {
+        _ if !shard.is_whole() => format!("but this is only shard {shard}: the others must pass too"),
         (0, 0) => "but with no anchor, a rollback or a rewrite by the key's holder would not show".into(),
         (0, _) => "but with no anchor beyond this user's copy of head, a rewrite by the key's holder would not show".into(),
         (anchors, _) if counts.anchored_records >= counts.records + counts.expired_records => {
             format!("and the log extends {}, which even the key's holder cannot undo", count(anchors, "anchor"))
         }
+        (anchors, _) if counts.stores > 1 => format!(
+            "and the logs extend {}, though a key's holder could have rewritten the {} that none covers yet",
+            count(anchors, "anchor"),
+            count(counts.records + counts.expired_records - counts.anchored_records, "record")
+        ),
         (anchors, _) => format!(
             "and the log extends {}, though the key's holder could have rewritten what follows the first {}",
             count(anchors, "anchor"),
@@ -134,6 +147,7 @@ fn disproved(report: &Report) -> String {
         report.findings.iter().filter(|finding| finding.verdict() == Verdict::Tampered).count();
     let Counts { proved_records, records, .. } = report.counts;
     let rest = match proved_records {
+        0 if records == 0 => "no record was found".into(),
         0 => "none of its records is proved".into(),
         _ => format!(
             "a trusted key still vouches for {} of the {} found",

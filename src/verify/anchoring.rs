@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::anchor::{Anchor, Kept};
 use super::audit::{Options, Report};
 use super::finding::{Fault, Finding};
-use super::segment::signature_finding;
+use super::segment::{Segment, signature_finding};
 use super::store::Store;
 use super::survey::Survey;
 use crate::error::Result;
@@ -27,6 +27,24 @@ pub enum Held {
     Expired,
     /// The segment is damaged, which is a finding already.
     Unknown,
+}
+
+/// What the segments say about the anchors.
+#[derive(Default)]
+pub struct Log<'a> {
+    /// Each with whether it is this shard's.
+    pub extents: Vec<(&'a Extent, bool)>,
+    /// By the anchor's position, likewise. One that lies between two segments goes with the later.
+    pub held: foldhash::HashMap<usize, (Held, bool)>,
+    /// Whether the files go on beyond `head`.
+    pub outruns_head: bool,
+}
+
+impl<'a> Log<'a> {
+    pub fn add(&mut self, extent: Option<&'a Extent>, held: &[(usize, Held)], is_ours: bool) {
+        self.extents.extend(extent.map(|extent| (extent, is_ours)));
+        self.held.extend(held.iter().map(|(position, held)| (*position, (*held, is_ours))));
+    }
 }
 
 /// The anchors that a trusted key signed, smallest first. The rest become findings.
@@ -85,8 +103,10 @@ pub fn gather(
     Ok(anchors)
 }
 
-/// Recomputes the root at the size of each anchor that falls in this segment.
-pub fn hold(extent: &Extent, survey: Option<&Survey>, anchors: &[Anchor]) -> Vec<(usize, Held)> {
+/// Recomputes the root at the size of each anchor that falls in this segment. Without a survey,
+/// one inside it is taken to hold: the shard that reads the segment reports it if it does not.
+pub fn hold(segment: &Segment, survey: Option<&Survey>, anchors: &[Anchor]) -> Vec<(usize, Held)> {
+    let Some(extent) = segment.extent() else { return Vec::new() };
     let (first, last) = (extent.start.frontier.size(), extent.end.frontier.size());
     let mut tree = extent.start.frontier.clone();
     let hold = |(position, anchor): (usize, &Anchor)| {
@@ -97,7 +117,8 @@ pub fn hold(extent: &Extent, survey: Option<&Survey>, anchors: &[Anchor]) -> Vec
         let actual = match survey {
             _ if size == last => extent.end.frontier.root(),
             _ if size == first => extent.start.frontier.root(),
-            None => return Some((position, Held::Expired)),
+            None if segment.is_expired() => return Some((position, Held::Expired)),
+            None => root,
             Some(survey) if !survey.unsound.is_empty() => return Some((position, Held::Unknown)),
             Some(survey) => {
                 tree.extend(
@@ -112,32 +133,25 @@ pub fn hold(extent: &Extent, survey: Option<&Survey>, anchors: &[Anchor]) -> Vec
     anchors.iter().enumerate().filter_map(hold).collect()
 }
 
-/// Counts the anchors that hold, by their position in `held`, and reports those that do not.
-pub fn judge(
-    store: &Store,
-    anchors: &[Anchor],
-    held: &foldhash::HashMap<usize, Held>,
-    extents: &[&Extent],
-    options: &Options,
-    report: &mut Report,
-) {
-    let outruns_head = report.findings.iter().any(|finding| finding.kind == Fault::Unsealed);
-    let (mut related, mut newest): (bool, Option<Time>) = (false, None);
+/// Counts the anchors that hold, and reports those that do not.
+pub fn judge(store: &Store, anchors: &[Anchor], log: &Log, options: &Options, report: &mut Report) {
+    let (mut related, mut newest, mut anchored): (bool, Option<Time>, u64) = (false, None, 0);
+    let mut others_share = Report::default();
     for (position, anchor) in anchors.iter().enumerate() {
         let Some(Checkpoint { origin, size, .. }) = anchor.checkpoint else { continue };
+        let held = log.held.get(&position);
+        let is_ours = held.map_or(options.shard.is_first(), |(_, is_ours)| *is_ours);
+        let report = if is_ours { &mut *report } else { &mut others_share };
         let (external, counts) = (anchor.kept == Kept::Elsewhere, &mut report.counts);
-        let signed = extents
-            .iter()
-            .filter(|extent| extent.origin == origin)
-            .map(|extent| extent.end.frontier.size())
-            .max();
+        let of_tree = log.extents.iter().filter(|(extent, _)| extent.origin == origin);
+        let signed = || of_tree.clone().map(|(extent, _)| extent.end.frontier.size()).max();
         // Without `head` there is no telling which store this was, so every anchor counts.
         let same_store =
             store.head.as_ref().is_none_or(|head| head.extent.origin.store == origin.store);
-        match held.get(&position) {
+        match held.map(|(held, _)| held) {
             Some(Held::Yes { records }) if external => {
                 counts.anchors += 1;
-                counts.anchored_records = counts.anchored_records.max(*records);
+                anchored = anchored.max(*records);
             }
             Some(Held::Yes { .. }) => {
                 counts.local_anchors += u64::from(anchor.kept == Kept::Locally)
@@ -148,13 +162,13 @@ pub fn judge(
                 "the log's first {size} records are no longer those that this checkpoint signed"
             ))),
             // It falls in a gap between segments, which is a finding already.
-            None if options.only.is_none() && signed >= Some(size) => {}
+            None if options.only.is_none() && signed() >= Some(size) => {}
             // A backup copies `head` first, and may hold checkpoints from after that.
-            None if anchor.kept == Kept::InStore && outruns_head => {}
+            None if anchor.kept == Kept::InStore && log.outruns_head => {}
             None if anchor.kept == Kept::InStore || (options.only.is_none() && same_store) => {
                 let message = format!(
                     "this checkpoint signed {size} records, but the store's seals reach only {}",
-                    signed.unwrap_or(0)
+                    signed().unwrap_or(0)
                 );
                 report.findings.push(anchor.mismatch(message));
             }
@@ -165,6 +179,12 @@ pub fn judge(
         }
         related |= external;
         newest = newest.max(anchor.made_at.filter(|_| external));
+    }
+    let ours = log.extents.iter().filter(|(_, is_ours)| *is_ours);
+    report.counts.anchored_records =
+        ours.map(|(extent, _)| anchored.min(extent.end.seq).saturating_sub(extent.start.seq)).sum();
+    if !options.shard.is_first() {
+        return;
     }
 
     let root = store.source.path("");

@@ -58,6 +58,7 @@ faults! {
     DamagedContent "damaged-content" Tampered,
     MissingContent "missing-content" Tampered,
     AnchorMismatch "anchor-mismatch" Tampered,
+    MissingStore "missing-store" Tampered,
     UnknownKey "unknown-key" Unproven,
     Unsealed "unsealed" Unproven,
     Empty "empty" Unproven,

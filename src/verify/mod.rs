@@ -1,12 +1,14 @@
 //! Checking a store. This depends only on the format and on a read-only source of bytes.
 //!
 //! [`survey`] checks a segment's records against its seal, [`pack`] its content against those
-//! records, and [`audit`] the segments against each other and against anchors.
+//! records, [`audit`] the segments against each other and against anchors, and [`fleet`] that no
+//! store is missing.
 
 pub mod anchor;
 mod anchoring;
 pub mod audit;
 pub mod finding;
+pub mod fleet;
 pub mod log;
 pub mod pack;
 pub mod segment;

@@ -1,13 +1,14 @@
 //! A store as it stood at one moment, and how its segments must fit together.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::anchor::{Anchor, LocalHeads};
 use super::finding::{Fault, Finding, records_are};
 use super::segment::Segment;
-use super::source::{Folder, Source};
+use super::source::{Blob, Folder, Source};
 use crate::error::Result;
 use crate::format::hash::Hash;
 use crate::format::note::Verifier;
@@ -89,11 +90,20 @@ impl Store {
 
     /// Closed segments change only by atomic renames under the lock, so they are opened when needed.
     pub fn segment(&self, name: SegmentName) -> Result<Arc<Segment>> {
+        self.open_segment(&*self.source, name)
+    }
+
+    /// The segment as its seal and receipts describe it, perhaps without its log and pack.
+    pub fn outline(&self, name: SegmentName) -> Result<Arc<Segment>> {
+        self.open_segment(&OnlySeals(&*self.source), name)
+    }
+
+    fn open_segment(&self, source: &dyn Source, name: SegmentName) -> Result<Arc<Segment>> {
         if let Some(last) = self.last.as_ref().filter(|last| last.name == name) {
             return Ok(last.clone());
         }
-        let _lock = self.source.lock_shared()?;
-        let mut segment = Segment::open(&*self.source, name, None, &self.trust)?;
+        let _lock = source.lock_shared()?;
+        let mut segment = Segment::open(source, name, None, &self.trust)?;
         if segment.seal.is_none() && segment.findings.is_empty() {
             // A recorder seals a segment before it leaves it, so only the newest can lack a seal.
             let was_left = self.head.as_ref().is_some_and(|head| name < head.extent.name);
@@ -136,6 +146,27 @@ impl Store {
             Some(finding)
         };
         ends.zip(spans).filter_map(check).collect()
+    }
+}
+
+/// A store without the files that can be costly to open.
+struct OnlySeals<'a>(&'a dyn Source);
+
+impl Source for OnlySeals<'_> {
+    fn open(&self, name: &str) -> Result<Option<Box<dyn Blob>>> {
+        if name.starts_with(SEALS) { self.0.open(name) } else { Ok(None) }
+    }
+
+    fn list(&self, folder: &str) -> Result<Vec<String>> {
+        self.0.list(folder)
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path(name)
+    }
+
+    fn lock_shared(&self) -> Result<Option<File>> {
+        self.0.lock_shared()
     }
 }
 

@@ -9,7 +9,7 @@ use crate::sandbox::Sandbox;
 
 /// The kinds of the findings, once the status is as expected.
 #[track_caller]
-fn verify(sandbox: &Sandbox, args: &[&str], status: i32) -> Vec<Value> {
+pub fn verify(sandbox: &Sandbox, args: &[&str], status: i32) -> Vec<Value> {
     let report = sandbox.run(&[&["verify", "--json"], args].concat()).exits(status).json();
     report["findings"].as_array().unwrap().iter().map(|finding| finding["kind"].clone()).collect()
 }

@@ -31,7 +31,7 @@ fn in_file(kind: Fault, file: &str) -> Place {
     (kind, file.into(), None, None)
 }
 
-fn anchor(rig: &Rig) -> Vec<Anchor> {
+pub fn anchor(rig: &Rig) -> Vec<Anchor> {
     let Sealed::Checkpoint(checkpoint) = rig.seal() else { panic!("refused to seal") };
     Anchor::read_all(&seal::anchor(&checkpoint, &rig.path("anchors")).unwrap()).unwrap()
 }
@@ -113,6 +113,7 @@ fn cause<'a>(
             options.anchors = Some(anchors);
             vec![in_file(AnchorMismatch, &format!("anchors/{file}"))]
         }
+        MissingStore => unreachable!("only a fleet can lack a store"),
         UnknownKey => {
             rig.set_key(2);
             rig.record(&Event::several("c", 1));
@@ -149,7 +150,7 @@ fn cause<'a>(
 
 #[test]
 fn each_kind_of_fault_is_found_in_its_place() {
-    for fault in Fault::ALL {
+    for fault in Fault::ALL.iter().filter(|fault| **fault != MissingStore) {
         let (_case, rig) = (Case(fault.name().into()), Rig::of_three_days());
         let (mut anchors, mut options) = (Vec::new(), Options::default());
         assert_eq!(rig.verify().findings, []);

@@ -8,3 +8,4 @@ mod forgery;
 mod model;
 mod rig;
 mod scans;
+mod shards;

@@ -1,5 +1,6 @@
 //! A store with its own disk, clock and keys, and the commands as the library offers them.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use agentaudit::format::record::{self, Envelope, Kind};
 use agentaudit::format::segment::SegmentName;
 use agentaudit::json::Json;
 use agentaudit::object;
+use agentaudit::shard::Shard;
 use agentaudit::store::disk::{Disk, RealDisk};
 use agentaudit::store::draft::{Contents, Draft};
 use agentaudit::store::value::Value;
@@ -26,7 +28,7 @@ use agentaudit::upkeep::rotate::Policy;
 use agentaudit::upkeep::seal::Sealed;
 use agentaudit::upkeep::target::Target;
 use agentaudit::verify::anchor::LocalHeads;
-use agentaudit::verify::audit::{Options, Report, audit};
+use agentaudit::verify::audit::{Counts, Options, Report, audit};
 use agentaudit::verify::finding::{Finding, Verdict};
 use agentaudit::verify::source::Folder;
 use agentaudit::verify::store::Store;
@@ -205,8 +207,27 @@ impl Rig {
         Store::open(Arc::new(Folder::new(self.path(""))), self.trust(), local.as_ref()).unwrap()
     }
 
+    /// Whatever harm a test did, shards must find between them just what one process does.
     pub fn audit(&self, options: &Options) -> Report {
-        audit(&self.store(), options).unwrap()
+        let (store, mut together) = (self.store(), Report::default());
+        let whole = audit(&store, options).unwrap();
+        if whole.findings.is_empty() && options.anchors.is_none() {
+            return whole;
+        }
+        for shard in Shard::all(2 + (whole.counts.records % 3) as u32) {
+            together.merge(audit(&store, &Options { shard, ..*options }).unwrap());
+        }
+        let summary = |report: &Report| {
+            let findings = report.findings.iter().map(|finding| format!("{finding:?}"));
+            // A shard takes an anchor in another's segment to hold, and leaves it to that one.
+            let anchored_records = match report.verdict() {
+                Verdict::Intact if report.findings.is_empty() => report.counts.anchored_records,
+                _ => 0,
+            };
+            (BTreeSet::from_iter(findings), Counts { anchored_records, ..report.counts })
+        };
+        assert_eq!(summary(&together), summary(&whole));
+        whole
     }
 
     pub fn verify(&self) -> Report {

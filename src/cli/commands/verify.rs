@@ -8,13 +8,16 @@ use agentaudit::capture::input::Input;
 use agentaudit::error::{Error, IoContext, Result};
 use agentaudit::format::segment::{LOGS, SegmentName};
 use agentaudit::location::{Location, split_url};
-use agentaudit::verify::audit::{Options, Report, audit};
+use agentaudit::shard::Shard;
+use agentaudit::verify::audit::{Options, Report};
 use agentaudit::verify::finding::Verdict;
+use agentaudit::verify::fleet::{Fleet, Member};
 use agentaudit::verify::source::Folder;
 use chrono::NaiveDate;
+use rayon::prelude::*;
 
 use crate::cli::verdict::{self, Scope};
-use crate::cli::{Settings, Status, Ui};
+use crate::cli::{Settings, Status, Ui, junit};
 
 /// Prove that a store, or some of its segments, is unaltered
 ///
@@ -26,6 +29,7 @@ Examples:
   agentaudit verify
   agentaudit verify /backup/store --key recorder.pub --anchor /mnt/anchors --max-age 2h
   agentaudit verify archive/logs/*.zst --key recorder.pub --through 2027-01-31
+  agentaudit verify s3://audit/stores --anchor s3://audit/anchors --shard 2/8 --format junit
   agentaudit verify evidence.jsonl --chain-only
 
 Exit status: 0 intact, 1 tampered, 2 could not run, 3 unproven")]
@@ -50,13 +54,38 @@ pub struct Args {
     #[arg(long)]
     records_only: bool,
 
+    /// Do part I of the work in N; together, the N parts check all that one process would
+    #[arg(long, value_name = "I/N", conflicts_with = "chain_only")]
+    shard: Option<Shard>,
+
     /// Check only the hash chain of another program's unsigned evidence records
     #[arg(long, requires = "paths", conflicts_with_all = ["anchor", "through", "records_only"])]
     chain_only: bool,
 
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t, default_value_if("json", "true", "json"))]
+    format: Format,
+
     /// Print the result as JSON
-    #[arg(long)]
+    #[arg(long, conflicts_with = "format")]
     json: bool,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Junit,
+}
+
+#[derive(serde::Serialize)]
+struct Output<'a> {
+    verdict: Verdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shard: Option<Shard>,
+    #[serde(flatten)]
+    report: &'a Report,
 }
 
 /// A store, and the segments to check if not all.
@@ -68,20 +97,17 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
         (_, true) => (check_stores(&args, settings, ui)?, Scope::RecordsOnly),
         _ => (check_stores(&args, settings, ui)?, Scope::Everything),
     };
-    if args.json {
-        #[derive(serde::Serialize)]
-        struct Output<'a> {
-            verdict: Verdict,
-            #[serde(flatten)]
-            report: &'a Report,
+    let (verdict, shard) = (report.verdict(), args.shard);
+    match args.format {
+        Format::Json => ui.json(&Output { verdict, shard, report: &report })?,
+        Format::Junit => junit::print(&report, shard, ui)?,
+        Format::Text => {
+            verdict::print_findings(&report.findings, ui)?;
+            let conclusion = verdict::conclusion(&report, scope, shard.unwrap_or_default(), ui);
+            writeln!(ui, "{conclusion}")?;
         }
-        ui.json(&Output { verdict: report.verdict(), report: &report })?;
-    } else {
-        verdict::print_findings(&report.findings, ui)?;
-        let conclusion = verdict::conclusion(&report, scope, ui);
-        writeln!(ui, "{conclusion}")?;
     }
-    Ok(report.verdict().into())
+    Ok(verdict.into())
 }
 
 fn check_chains(paths: &[PathBuf]) -> Result<Report> {
@@ -94,62 +120,65 @@ fn check_chains(paths: &[PathBuf]) -> Result<Report> {
             ))
             .hint("for a store, leave it out: nothing waives the signature"));
         }
-        report.merge(foreign::check_chain(&Input::open(path)?)?);
+        report.merge(foreign::check_chain(&Input::open(path)?)?.of_check(path.clone(), "chain"));
     }
     Ok(report)
 }
 
 fn check_stores(args: &Args, settings: &Settings, ui: &Ui) -> Result<Report> {
-    let targets = &targets(&if args.paths.is_empty() {
-        settings.store_paths()?
-    } else {
-        args.paths.clone()
-    })?;
-    let whole_stores =
-        targets.iter().filter(|(_, only)| only.is_none()).map(|(location, _)| location.clone());
-    let trust = settings.trust(&Vec::from_iter(whole_stores))?;
+    let paths = if args.paths.is_empty() { &settings.store_paths()? } else { &args.paths };
     let anchors = args
         .anchor
         .iter()
         .map(|path| Location::parse(path)?.anchors())
         .collect::<Result<Vec<_>>>()?
         .concat();
-    let mut report = Report::default();
-    for (location, only) in targets {
-        let store = location.open(trust.clone())?;
-        let records =
-            store.head.as_ref().filter(|_| only.is_none()).map(|head| head.extent.end.seq);
-        let bar = ui.progress(records, "Verifying {wide_bar} {human_pos} records");
-        let options = Options {
-            only: only.as_deref(),
-            records_only: args.records_only,
-            anchors: (!args.anchor.is_empty()).then_some(&anchors[..]),
-            max_age: args.max_age,
-            through: args.through,
-            progress: Some(&|records| bar.inc(records)),
-        };
-        report.merge(audit(&store, &options)?);
-    }
-    Ok(report)
+    let fleet = open(paths, !anchors.is_empty(), settings)?;
+    let size = |member: &Member| {
+        let head = member.store.head.as_ref().filter(|_| member.only.is_none())?;
+        args.shard.is_none().then_some(head.extent.end.seq)
+    };
+    let records = fleet.members.iter().try_fold(0, |sum: u64, it| sum.checked_add(size(it)?));
+    let bar = ui.progress(records, "Verifying {wide_bar} {human_pos} records");
+    fleet.audit(&Options {
+        only: None,
+        shard: args.shard.unwrap_or_default(),
+        records_only: args.records_only,
+        anchors: (!args.anchor.is_empty()).then_some(&anchors[..]),
+        max_age: args.max_age,
+        through: args.through,
+        progress: Some(&|records| bar.inc(records)),
+    })
 }
 
-fn targets(paths: &[PathBuf]) -> Result<Targets> {
-    let mut targets = Targets::new();
+fn open(paths: &[PathBuf], has_anchors: bool, settings: &Settings) -> Result<Fleet> {
+    let (mut targets, mut is_whole) = (Targets::new(), false);
     for path in paths {
         let is_log = path.extension().is_some_and(|ending| ending == "jsonl" || ending == "zst");
-        if split_url(path).is_some() || !(is_log || path.is_file()) {
-            targets.extend(Location::parse(path)?.stores()?.into_iter().map(|store| (store, None)));
+        if split_url(path).is_none() && (is_log || path.is_file()) {
+            let (folder, name) = segment_file(path)?;
+            let names = targets.entry(Location::Folder(folder)).or_insert(Some(Vec::new()));
+            names.iter_mut().for_each(|names| names.push(name));
             continue;
         }
-        let (folder, name) = segment_file(path)?;
-        if let Some(names) = targets.entry(Location::Folder(folder)).or_insert(Some(Vec::new())) {
-            names.binary_search(&name).unwrap_or_else(|position| {
-                names.insert(position, name);
-                position
-            });
-        }
+        let given = Location::parse(path)?;
+        // If a folder has lost every one of its stores, their anchors will say so.
+        let stores =
+            if has_anchors && path.is_dir() { given.any_stores() } else { given.stores() }?;
+        is_whole |= stores.first() != Some(&given);
+        targets.extend(stores.into_iter().map(|store| (store, None)));
     }
-    Ok(targets)
+    let whole_stores = targets.iter().filter(|(_, only)| only.is_none());
+    let trust = settings.trust(&Vec::from_iter(whole_stores.map(|(store, _)| store.clone())))?;
+    let open = |(location, mut only): (Location, Option<Vec<_>>)| {
+        if let Some(names) = &mut only {
+            names.sort();
+            names.dedup();
+        }
+        Ok(Member { store: location.open(trust.clone())?, only })
+    };
+    let members = targets.into_par_iter().map(open).collect::<Result<_>>()?;
+    Ok(Fleet { members, trust, is_whole })
 }
 
 fn segment_file(path: &Path) -> Result<(Folder, SegmentName)> {
