@@ -121,7 +121,7 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l config -d
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l proof -d 'Print the record\'s inclusion proof, in the C2SP tlog-proof format'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l json -d 'Print the record as it is stored, or content as a JSON object'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l anchor -d 'Also write the checkpoint to a new file in this folder (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l anchor -d 'Also write the checkpoint to a folder or s3://BUCKET/PREFIX, or post it to https://… (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l acknowledge -d 'First put all present damage on the record, so that `verify` lists it but no longer fails' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l extends -d 'Print, before the checkpoint, the proof that it extends the earlier one in this file' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"

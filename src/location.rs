@@ -12,6 +12,7 @@ use crate::error::{Error, IoContext, Result};
 use crate::format::note::Verifier;
 use crate::format::segment::{HEAD, LOGS, SEALS};
 use crate::remote::bucket::Bucket;
+use crate::remote::versions::Version;
 use crate::verify::anchor::{Anchor, LocalHeads};
 use crate::verify::source::{Folder, Source};
 use crate::verify::store::Store;
@@ -94,7 +95,16 @@ impl Location {
         }
         let pool = rayon::ThreadPoolBuilder::new().num_threads(REQUESTS_AT_ONCE).build();
         let pool = pool.map_err(std::io::Error::other).cannot("read", self.path())?;
-        pool.install(|| Anchor::all_in(bucket))
+        // Whoever may put or delete objects can hide a locked anchor behind a later version.
+        let Some(mut versions) = bucket.versions()? else {
+            return pool.install(|| Anchor::all_in(bucket));
+        };
+        versions
+            .retain(|Version { name, .. }| name.ends_with(".checkpoint") && !name.contains('/'));
+        let read = |version: &Version| {
+            Anchor::of(bucket.path(&version.name), &bucket.open_version(version)?)
+        };
+        pool.install(|| versions.par_iter().map(read).collect())
     }
 
     /// Whether a store is here, whole or damaged.

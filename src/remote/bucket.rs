@@ -28,6 +28,7 @@ pub struct Bucket {
     name: String,
     prefix: String,
     client: Arc<OnceLock<AmazonS3>>,
+    pub(super) http: Arc<OnceLock<reqwest::Client>>,
     listing: Arc<OnceLock<BTreeMap<String, Object>>>,
 }
 
@@ -41,8 +42,8 @@ impl Bucket {
             Error::new("that s3:// address does not name a bucket and a prefix")
                 .hint("write s3://BUCKET/PREFIX; credentials go in the AWS_ variables")
         })?;
-        let (client, listing) = Default::default();
-        Ok(Self { name: name.into(), prefix: prefix.into(), client, listing })
+        let (client, http, listing) = Default::default();
+        Ok(Self { name: name.into(), prefix: prefix.into(), client, http, listing })
     }
 
     pub fn join(&self, name: &str) -> Self {
@@ -57,7 +58,12 @@ impl Bucket {
     pub fn fetch(&self, name: &str) -> Result<Option<Object>> {
         match wait(self.client()?.head(&self.key(name)?)) {
             Err(object_store::Error::NotFound { .. }) => Ok(None),
-            found => self.object(name, found.map_err(self.cannot("read", name))?).map(Some),
+            found => {
+                // Asking for it by version would take a further permission.
+                let meta =
+                    ObjectMeta { version: None, ..found.map_err(self.cannot("read", name))? };
+                self.object(name, meta).map(Some)
+            }
         }
     }
 
@@ -103,13 +109,13 @@ impl Bucket {
         })
     }
 
-    fn object(&self, name: &str, meta: ObjectMeta) -> Result<Object> {
+    pub(super) fn object(&self, name: &str, meta: ObjectMeta) -> Result<Object> {
         let (client, url, ranges) =
             (self.client()?.clone(), self.url(name), Ranges::new(meta.size));
         Ok(Object(Arc::new(Stored { client, url, meta, ranges })))
     }
 
-    fn client(&self) -> Result<&AmazonS3> {
+    pub(super) fn client(&self) -> Result<&AmazonS3> {
         cached(&self.client, || connect(&self.name))
     }
 
@@ -117,11 +123,15 @@ impl Bucket {
         format!("{}/{name}", self.prefix).trim_matches('/').into()
     }
 
-    fn key(&self, name: &str) -> Result<Key> {
+    pub(super) fn key(&self, name: &str) -> Result<Key> {
         Key::parse(self.key_text(name)).map_err(|error| self.cannot("name", name)(error.into()))
     }
 
-    fn cannot(&self, verb: &'static str, name: &str) -> impl Fn(object_store::Error) -> Error {
+    pub(super) fn cannot(
+        &self,
+        verb: &'static str,
+        name: &str,
+    ) -> impl Fn(object_store::Error) -> Error {
         let url = self.url(name);
         move |error| failure(verb, &url, &error)
     }
@@ -168,13 +178,6 @@ struct Stored {
     ranges: Ranges,
 }
 
-impl Object {
-    /// `None` unless the bucket keeps versions, and the object came from [`Bucket::fetch`].
-    pub fn version(&self) -> Option<&str> {
-        self.0.meta.version.as_deref()
-    }
-}
-
 impl Blob for Object {
     fn size(&self) -> u64 {
         self.0.meta.size
@@ -183,8 +186,10 @@ impl Blob for Object {
     fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
         let Stored { client, url, meta, ranges } = &*self.0;
         ranges.read(range, |range| {
-            let options =
-                GetOptions::new().with_range(Some(range)).with_if_match(meta.e_tag.clone());
+            let options = GetOptions::new()
+                .with_range(Some(range))
+                .with_if_match(meta.e_tag.clone())
+                .with_version(meta.version.clone());
             let bytes =
                 wait(async { client.get_opts(&meta.location, options).await?.bytes().await });
             bytes.map(Vec::from).map_err(|error| failure("read", url, &error))

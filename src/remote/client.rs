@@ -44,7 +44,20 @@ pub fn connect(bucket: &str) -> Result<AmazonS3> {
 
 /// "cannot `verb` `url`", with the server's reason.
 pub fn failure(verb: &str, url: &str, error: &object_store::Error) -> Error {
-    let cause = root_cause(error);
+    match error {
+        _ if error.to_string().contains("/latest/api/token") => {
+            refusal(verb, url, "there are no credentials in the environment, and no instance role")
+                .hint(format!("set {SETTINGS}"))
+        }
+        object_store::Error::Precondition { .. } => {
+            refusal(verb, url, "it changed while it was being read").hint("run the command again")
+        }
+        _ => refusal(verb, url, &root_cause(error)),
+    }
+}
+
+/// The same for a `cause` that may hold the XML of an S3 error.
+pub fn refusal(verb: &str, url: &str, cause: &str) -> Error {
     let element = |name: &str| {
         let (_, rest) = cause.split_once(&format!("<{name}>"))?;
         Some(rest.split_once('<')?.0)
@@ -54,19 +67,13 @@ pub fn failure(verb: &str, url: &str, error: &object_store::Error) -> Error {
         Some((code, message)) => format!("{} ({code})", message.trim_end_matches('.')),
         None => cause.chars().take(200).collect(),
     };
-    let (reason, hint) = match (error, code) {
-        _ if error.to_string().contains("/latest/api/token") => (
-            "there are no credentials in the environment, and no instance role".into(),
-            format!("set {SETTINGS}"),
-        ),
-        (object_store::Error::Precondition { .. }, _) => {
-            ("it changed while it was being read".into(), "run the command again".into())
+    let hint = match code {
+        Some("NoSuchBucket") => "check its name, or create the bucket".into(),
+        Some("AccessDenied") => {
+            "docs/object-storage.md lists the permissions that each job needs".into()
         }
-        (_, Some("NoSuchBucket")) => (reason, "check its name, or create the bucket".into()),
-        (_, Some("AccessDenied")) => {
-            (reason, "docs/object-storage.md lists the permissions that each job needs".into())
-        }
-        _ => (reason, format!("check that the server is up, and {SETTINGS}")),
+        Some(_) => format!("check {SETTINGS}"),
+        None => format!("check that the server is up, and {SETTINGS}"),
     };
     Error::new(format!("cannot {verb} {url}: {reason}")).hint(hint)
 }

@@ -2,7 +2,10 @@
 
 pub mod bucket;
 mod client;
+mod http;
 mod ranges;
+pub mod versions;
+pub mod webhook;
 
 use std::sync::LazyLock;
 

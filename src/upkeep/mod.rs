@@ -1,5 +1,6 @@
 //! What is done to a store after recording: sealing, compressing, expiring and erasing.
 
+pub mod anchors;
 pub mod erase;
 pub mod matches;
 pub mod plan;

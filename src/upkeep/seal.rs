@@ -1,18 +1,13 @@
-//! Keeps checkpoints, puts anchors where they belong, and puts investigated damage on the record.
+//! Keeps checkpoints, and puts investigated damage on the record.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::{fs, io};
-
-use chrono::Utc;
 
 use super::Upkeep;
-use crate::error::{Error, IoContext, Result};
+use crate::error::{Error, Result};
 use crate::evidence::Evidence;
 use crate::format::checkpoint::Checkpoint;
 use crate::format::receipt::Statement;
 use crate::format::segment::SegmentName;
-use crate::store::disk;
 use crate::verify::anchor::Anchor;
 use crate::verify::audit::{Options, audit};
 use crate::verify::finding::{Finding, Verdict};
@@ -112,17 +107,4 @@ fn unsealed_segments(store: &Store) -> Result<Vec<SegmentName>> {
         }
     }
     Ok(names)
-}
-
-/// Writes the checkpoint to a new file in `folder`.
-pub fn anchor(checkpoint: &Checkpoint, folder: &Path) -> Result<PathBuf> {
-    let (path, text) =
-        (folder.join(Anchor::file_name(checkpoint, Utc::now())), checkpoint.note.as_str());
-    let write = || {
-        fs::create_dir_all(folder)?;
-        let is_there =
-            disk::create_once(&path, text.as_bytes(), 0o444)? || fs::read_to_string(&path)? == text;
-        if is_there { Ok(()) } else { Err(io::Error::from(io::ErrorKind::AlreadyExists)) }
-    };
-    write().cannot("write the anchor", &path).map(|()| path)
 }

@@ -7,3 +7,4 @@ mod properties;
 mod record;
 mod sandbox;
 mod tampering;
+mod webhook;

@@ -2,7 +2,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use agentaudit::error::Result;
-use agentaudit::upkeep::seal::{self, Sealed};
+use agentaudit::upkeep::anchors::{self, AnchorPlace};
+use agentaudit::upkeep::seal::Sealed;
 use agentaudit::verify::anchor::Anchor;
 use clap::builder::NonEmptyStringValueParser;
 
@@ -19,10 +20,15 @@ use crate::cli::{Settings, Status, Ui, verdict};
 Examples:
   agentaudit seal > checkpoint.txt
   agentaudit seal --anchor /mnt/anchors
+  agentaudit seal --anchor s3://audit-anchors/db-3 --anchor https://siem.example.com/collect
   agentaudit seal --acknowledge \"disk fault on db-3, see incident 112\"")]
 pub struct Args {
-    /// Also write the checkpoint to a new file in this folder (repeatable)
-    #[arg(long, value_name = "DIR")]
+    /// Also write the checkpoint to a folder or s3://BUCKET/PREFIX, or post it to https://… (repeatable)
+    ///
+    /// Nothing there is ever replaced. A bucket takes the usual AWS_ variables, and a webhook's
+    /// Authorization header is $AGENTAUDIT_WEBHOOK_AUTHORIZATION. If one place fails, the others
+    /// still get the checkpoint, and the exit status is 2.
+    #[arg(long, value_name = "DIR|URL")]
     anchor: Vec<PathBuf>,
 
     /// First put all present damage on the record, so that `verify` lists it but no longer fails
@@ -40,11 +46,11 @@ pub struct Args {
 
 pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
     let earlier = args.extends.as_deref().map(Anchor::read).transpose()?;
+    let places = args.anchor.iter().map(|given| AnchorPlace::parse(given));
+    let places = places.collect::<Result<Vec<_>>>()?;
     let (mut upkeep, redactor) = settings.upkeep()?;
     if let Some(reason) = &args.acknowledge {
-        let folders = args.anchor.iter().filter(|folder| folder.exists());
-        let anchors =
-            folders.map(|folder| Anchor::read_all(folder)).collect::<Result<Vec<_>>>()?.concat();
+        let anchors = places.iter().map(AnchorPlace::kept).collect::<Result<Vec<_>>>()?.concat();
         let damage = upkeep
             .acknowledge(&redactor.text(reason), (!anchors.is_empty()).then_some(&anchors))?;
         damage.iter().for_each(|finding| ui.say(&verdict::describe_plainly(finding)));
@@ -62,27 +68,28 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
             return conclude(&upkeep, &findings, "the log is damaged, so it was not sealed", ui);
         }
     };
-    let anchors = args
-        .anchor
-        .iter()
-        .map(|folder| seal::anchor(&checkpoint, folder))
-        .collect::<Result<Vec<_>>>()?;
+    let (mut kept, mut failures) = (Vec::new(), Vec::new());
+    for place in &places {
+        match place.keep(&checkpoint) {
+            Ok(address) => kept.push(address),
+            Err(error) => failures.push(error),
+        }
+    }
     if args.json {
-        ui.json(&serde_json::json!({
-            "origin": checkpoint.origin.to_string(),
-            "size": checkpoint.size,
-            "root": checkpoint.root,
-            "checkpoint": checkpoint.note.as_str(),
-            "anchors": Vec::from_iter(anchors.iter().map(|path| path.to_string_lossy())),
-        }))?;
+        let mut json = anchors::as_json(&checkpoint);
+        json["anchors"] = kept.into();
+        ui.json(&json)?;
     } else {
         let extension =
             earlier.map(|earlier| upkeep.extension(&earlier, &checkpoint)).transpose()?;
         write!(ui, "{}", extension.as_deref().unwrap_or(checkpoint.note.as_str()))?;
     }
-    if ui.is_attended() && anchors.is_empty() {
+    if ui.is_attended() && places.is_empty() {
         ui.flush()?;
         ui.hint("keep this where the recorder cannot write, or use --anchor DIR; `verify --anchor` checks against it");
     }
-    conclude(&upkeep, &[], "", ui)
+    let status = conclude(&upkeep, &[], "", ui)?;
+    let last = failures.pop();
+    failures.iter().for_each(|error| ui.error(error));
+    last.map_or(Ok(status), Err)
 }
