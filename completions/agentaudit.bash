@@ -503,7 +503,7 @@ _agentaudit() {
             fi
             case "${prev}" in
                 --from)
-                    COMPREPLY=($(compgen -W "claude" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "claude codex" -- "${cur}"))
                     return 0
                     ;;
                 --run-id)
@@ -511,7 +511,7 @@ _agentaudit() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "native claude-code messages flat provenance evidence" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "native claude-code claude-stream codex codex-exec messages flat provenance evidence" -- "${cur}"))
                     return 0
                     ;;
                 --snapshot)

@@ -40,10 +40,14 @@ complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "key" -d 'Prin
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "rotate" -d 'Close finished segments, compress old ones, and expire what you no longer keep'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "erase" -d 'Erase a run, a piece of content, or everything that holds some text'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l from -d 'Find and import your transcripts from this program' -r -f -a "claude\t'Claude Code\'s transcripts, in ~/.claude or $CLAUDE_CONFIG_DIR'"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l from -d 'Find and import your transcripts from this program' -r -f -a "claude\t'Claude Code\'s transcripts, in ~/.claude or $CLAUDE_CONFIG_DIR'
+codex\t'Codex\'s rollouts, in ~/.codex or $CODEX_HOME'"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l run-id -d 'The run of events that name none' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l format -d 'Read the input as this format, whatever its fields suggest' -r -f -a "native\t'agentaudit\'s own events'
 claude-code\t'Claude Code transcripts'
+claude-stream\t'The output of `claude --output-format stream-json`'
+codex\t'Codex rollouts'
+codex-exec\t'The output of `codex exec --json`'
 messages\t'Conversations in the shape of OpenAI Chat, OpenAI Responses or Anthropic Messages'
 flat\t'Flat decision events that point to state snapshot files'
 provenance\t'Context records, and decision records that cite them'

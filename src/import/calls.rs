@@ -72,7 +72,7 @@ impl Calls {
     }
 }
 
-fn uri_read_by(call: &Call) -> Option<Text> {
+pub fn uri_read_by(call: &Call) -> Option<Text> {
     const READING: [&str; 7] = ["read", "fetch", "get", "view", "open", "browse", "navigate"];
     let tool = call.tool.to_ascii_lowercase();
     let mut words = tool.split(|c: char| !c.is_ascii_alphabetic());

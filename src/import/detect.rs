@@ -1,6 +1,6 @@
 //! Tells formats apart by the fields of one document.
 
-use super::{Format, messages};
+use super::{Format, claude, codex, messages};
 use crate::json::{Json, Object};
 
 const KINDS: [&str; 5] = ["context", "decision", "outcome", "compaction", "event"];
@@ -44,6 +44,12 @@ pub fn format_of(value: &Json, previous: Format) -> Format {
             || fields["type"].as_str().is_some_and(|name| name.starts_with("file-history-")))
     {
         Format::ClaudeCode
+    } else if claude::is_streamed(fields, previous == Format::ClaudeStream) {
+        Format::ClaudeStream
+    } else if codex::is_rollout_line(value, previous == Format::Codex) {
+        Format::Codex
+    } else if codex::is_exec_line(fields, previous == Format::CodexExec) {
+        Format::CodexExec
     } else if implied_kind(fields) != "event" {
         Format::Native
     } else if messages::is_conversation(fields) || messages::is_message(value) {
@@ -53,17 +59,6 @@ pub fn format_of(value: &Json, previous: Format) -> Format {
     } else {
         Format::Native
     }
-}
-
-/// Whether this is the header of an early Codex rollout, or one of the notes between its items.
-pub fn is_rollout_note(value: &Json) -> bool {
-    let Json::Object(fields) = value else { return false };
-    let only = |keys: &[&str]| fields.iter().all(|(key, _)| keys.contains(&key));
-    fields.contains("instructions")
-        && fields.contains("timestamp")
-        && only(&["id", "timestamp", "instructions", "git"])
-        || fields["record_type"].as_str() == Some("state")
-            && only(&["record_type", "previous_response_id"])
 }
 
 /// The kind of a native event that names none.
@@ -94,6 +89,13 @@ mod tests {
             (r#"{"type":"file-history-snapshot","messageId":"u"}"#, Format::ClaudeCode),
             (r#"{"type":"user","session_id":"s","message":{}}"#, Format::Native),
             (r#"{"messages":[{"role":"user","content":"x"}]}"#, Format::Messages),
+            (r#"{"type":"user","session_id":"s","message":{"content":"x"}}"#, Format::ClaudeStream),
+            (r#"{"type":"system","subtype":"init","session_id":"s"}"#, Format::ClaudeStream),
+            (r#"{"type":"login","session_id":"s"}"#, Format::Native),
+            (r#"{"timestamp":"t","type":"event_msg","payload":{}}"#, Format::Codex),
+            (r#"{"timestamp":"t","type":"order_placed","payload":{}}"#, Format::Native),
+            (r#"{"type":"thread.started","thread_id":"t"}"#, Format::CodexExec),
+            (r#"{"type":"error","message":"x"}"#, Format::Native),
             (r#"{"messages":["disk full"]}"#, Format::Native),
             (r#"{"role":"admin","user":"oncall"}"#, Format::Native),
             (r#"{"model":"m","input":"hello"}"#, Format::Messages),
@@ -108,19 +110,6 @@ mod tests {
         ] {
             assert_eq!(format_of(&json(document), Format::Native), format, "{document}");
         }
-    }
-
-    #[test]
-    fn an_early_codex_rollout_is_kept_line_for_line() {
-        let input = r#"{"id":"s","timestamp":"2027-01-02T03:00:00Z","instructions":null}
-            {"type":"message","role":"user","content":[{"type":"input_text","text":"Go"}]}
-            {"record_type":"state"}
-            {"type":"function_call","name":"shell","arguments":"{}","call_id":"c"}"#;
-        let kept = import(input).into_iter().map(|mut event| {
-            assert_eq!(event.take("kind"), "event".into());
-            Json::from(event).to_string()
-        });
-        assert_eq!(Vec::from_iter(kept), Vec::from_iter(input.lines().map(str::trim)));
     }
 
     #[test]

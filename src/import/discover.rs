@@ -1,5 +1,6 @@
 //! Finds the logs in a folder, and the folders where harnesses keep theirs.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -22,26 +23,36 @@ const GLANCE_BYTES: u64 = 1 << 20;
 pub enum Harness {
     /// Claude Code's transcripts, in ~/.claude or $CLAUDE_CONFIG_DIR
     Claude,
+    /// Codex's rollouts, in ~/.codex or $CODEX_HOME
+    Codex,
 }
 
 impl Harness {
     /// The user's transcripts, in the order in which to record them.
     pub fn logs(self) -> Result<Vec<PathBuf>> {
-        let folder = self.folder()?;
-        let exists = folder.metadata().unless_absent("read", &folder)?.is_some();
-        let logs = if exists { logs_in(&folder)? } else { Vec::new() };
-        if logs.is_empty() {
-            return Err(Error::new(format!("Claude Code has no transcripts in {}", folder.display()))
-                .hint("run this as the user who ran it, set CLAUDE_CONFIG_DIR, or name the folder that has them"));
+        let (name, variable, usual, folders) = match self {
+            Self::Claude => ("Claude Code", "CLAUDE_CONFIG_DIR", ".claude", &["projects"][..]),
+            Self::Codex => {
+                ("Codex", "CODEX_HOME", ".codex", &["sessions", "archived_sessions"][..])
+            }
+        };
+        let configured = std::env::var_os(variable).filter(|dir| !dir.is_empty());
+        let home =
+            configured.map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(usual)));
+        let missing = || Error::new("cannot find the home folder").hint(format!("set {variable}"));
+        let home = home.ok_or_else(missing)?;
+        let mut logs = Vec::new();
+        for folder in folders.iter().map(|folder| home.join(folder)) {
+            if folder.metadata().unless_absent("read", &folder)?.is_some() {
+                logs.extend(placed_logs(&folder)?);
+            }
         }
-        Ok(logs)
-    }
-
-    fn folder(self) -> Result<PathBuf> {
-        let configured = std::env::var_os("CLAUDE_CONFIG_DIR").filter(|dir| !dir.is_empty());
-        let usual = || Some(std::env::home_dir()?.join(".claude"));
-        let missing = || Error::new("cannot find the home folder").hint("set CLAUDE_CONFIG_DIR");
-        Ok(configured.map(PathBuf::from).or_else(usual).ok_or_else(missing)?.join("projects"))
+        if logs.is_empty() {
+            let folder = home.join(folders[0]);
+            return Err(Error::new(format!("{name} has no transcripts in {}", folder.display()))
+                .hint(format!("run this as the user who ran it, set {variable}, or name the folder that has them")));
+        }
+        Ok(in_order(logs))
     }
 }
 
@@ -53,10 +64,21 @@ enum Place {
     SubAgent,
     /// An original starts before its forks. A fork that copies its first line has the younger file.
     Session(Option<Time>, Option<SystemTime>),
+    /// Its name starts with its time, so a thread comes before those that copy its history.
+    Rollout(OsString),
 }
 
 /// The logs below `dir`, in the order in which to record them. Symlinks are not followed.
 pub fn logs_in(dir: &Path) -> Result<Vec<PathBuf>> {
+    placed_logs(dir).map(in_order)
+}
+
+fn in_order(mut logs: Vec<(Place, PathBuf)>) -> Vec<PathBuf> {
+    logs.sort();
+    logs.into_iter().map(|(_, path)| path).collect()
+}
+
+fn placed_logs(dir: &Path) -> Result<Vec<(Place, PathBuf)>> {
     let is_wanted = |entry: &DirEntry| {
         let name = entry.file_name().to_str();
         let is_aside = matches!(name, Some(".git" | "node_modules" | "tool-results"));
@@ -69,8 +91,7 @@ pub fn logs_in(dir: &Path) -> Result<Vec<PathBuf>> {
             logs.push((place(entry.path()).unwrap_or(Place::Other), entry.into_path()));
         }
     }
-    logs.sort();
-    Ok(logs.into_iter().map(|(_, path)| path).collect())
+    Ok(logs)
 }
 
 pub(super) fn is_store(entry: &DirEntry) -> bool {
@@ -112,6 +133,11 @@ fn is_plain_data(path: &Path) -> bool {
 
 /// `None` for a file that is no transcript, or cannot be read: recording it will say why.
 fn place(path: &Path) -> Option<Place> {
+    if let Some(name) =
+        path.file_prefix().filter(|it| it.as_encoded_bytes().starts_with(b"rollout-"))
+    {
+        return Some(Place::Rollout(name.into()));
+    }
     let file = File::open(path).ok()?;
     let created = file.metadata().and_then(|it| it.created().or(it.modified())).ok();
     let bytes: Box<dyn Read> = match path.extension() {

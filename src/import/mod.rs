@@ -4,8 +4,10 @@ mod blocks;
 mod calls;
 pub mod chain;
 mod claude;
+mod codex;
 mod detect;
 pub mod discover;
+mod events;
 mod ids;
 mod messages;
 mod records;
@@ -26,6 +28,12 @@ pub enum Format {
     Native,
     /// Claude Code transcripts
     ClaudeCode,
+    /// The output of `claude --output-format stream-json`
+    ClaudeStream,
+    /// Codex rollouts
+    Codex,
+    /// The output of `codex exec --json`
+    CodexExec,
     /// Conversations in the shape of OpenAI Chat, OpenAI Responses or Anthropic Messages
     Messages,
     /// Flat decision events that point to state snapshot files
@@ -42,6 +50,9 @@ impl Format {
         match self {
             Format::Native => "native",
             Format::ClaudeCode => "claude-code",
+            Format::ClaudeStream => "claude-stream",
+            Format::Codex => "codex",
+            Format::CodexExec => "codex-exec",
             Format::Messages => "messages",
             Format::Flat => "flat",
             Format::Provenance => "provenance",
@@ -52,7 +63,7 @@ impl Format {
     /// Whether an id in this format stands for one event for ever, so that a second import can go
     /// by ids alone. Elsewhere a later event may reuse an id with other fields.
     pub fn ids_are_final(self) -> bool {
-        matches!(self, Format::ClaudeCode | Format::Messages)
+        !matches!(self, Format::Native | Format::Flat | Format::Provenance | Format::Evidence)
     }
 }
 
@@ -127,9 +138,9 @@ pub struct Source<'a> {
 pub struct Import<'a> {
     source: Source<'a>,
     previous: Format,
-    /// Whether the input has shown itself to be an early Codex rollout.
-    in_rollout: bool,
     transcripts: claude::Transcripts<'a>,
+    rollouts: codex::Rollouts<'a>,
+    executions: codex::Executions<'a>,
     conversations: messages::Conversations<'a>,
     records: records::Records<'a>,
 }
@@ -139,8 +150,9 @@ impl<'a> Import<'a> {
         Self {
             source,
             previous: Format::Native,
-            in_rollout: false,
             transcripts: claude::Transcripts::new(source),
+            rollouts: codex::Rollouts::new(source),
+            executions: codex::Executions::new(source),
             conversations: messages::Conversations::new(source),
             records: records::Records::new(source),
         }
@@ -148,22 +160,11 @@ impl<'a> Import<'a> {
 
     /// Converts a document. What it can yield without more input, it yields now.
     pub fn take(&mut self, document: Document, out: &mut Output) -> Result<()> {
-        self.in_rollout |= detect::is_rollout_note(&document.value);
-        let detect = || match detect::format_of(&document.value, self.previous) {
-            // Its items look like bare messages, but belong with the lines around them.
-            Format::Messages
-                if self.in_rollout
-                    && document.array.is_none()
-                    && messages::is_message(&document.value)
-                    && !document.value["type"].is_null() =>
-            {
-                Format::Native
-            }
-            format => format,
-        };
+        let detect = || detect::format_of(&document.value, self.previous);
         let format = self.source.options.format.unwrap_or_else(detect);
         if format != self.previous {
             self.transcripts.release(out);
+            self.rollouts.release(out);
             self.previous = format;
         }
         if format == Format::Messages || self.conversations.is_amid(&document) {
@@ -174,6 +175,11 @@ impl<'a> Import<'a> {
             (Format::ClaudeCode, Json::Object(fields)) => {
                 self.transcripts.take(line, fields, out)?
             }
+            (Format::ClaudeStream, Json::Object(fields)) => {
+                self.transcripts.take_streamed(line, fields, out)?
+            }
+            (Format::Codex, Json::Object(fields)) => self.rollouts.take(line, fields, out)?,
+            (Format::CodexExec, Json::Object(fields)) => self.executions.take(line, fields, out),
             (Format::Flat, Json::Object(fields)) => self.records.flat(line, fields, out),
             (Format::Provenance, Json::Object(fields)) => {
                 self.records.provenance(line, fields, out)?
@@ -188,12 +194,14 @@ impl<'a> Import<'a> {
 
     /// The run that this input is about, where its format has one run to a file.
     pub fn run_id(&self) -> Option<&str> {
-        self.transcripts.run_id()
+        self.transcripts.run_id().or(self.rollouts.run_id()).or(self.executions.run_id())
     }
 
     /// Yields what was waiting for the end of the input.
     pub fn finish(mut self, out: &mut Output) -> Result<()> {
         self.transcripts.finish(out)?;
+        self.rollouts.release(out);
+        self.executions.finish(out);
         self.records.finish(out);
         self.conversations.finish(out)
     }

@@ -5,6 +5,7 @@ mod requests;
 mod session;
 mod sources;
 mod stated;
+mod stream;
 #[cfg(test)]
 mod tests;
 mod thread;
@@ -16,6 +17,7 @@ use super::{Event, Format, Output, Source, ids};
 use crate::error::Result;
 use crate::json::{Object, Text};
 use session::Session;
+pub use stream::is_line as is_streamed;
 
 /// How many sessions may take turns in one input.
 const OPEN_SESSIONS: usize = 64;
@@ -31,6 +33,9 @@ pub struct Transcripts<'a> {
     unclaimed: Vec<(u64, Object)>,
     /// The transcript says who allowed a call only with its result, so in a file calls wait here.
     held: VecDeque<Held>,
+    stream: stream::Stream,
+    /// That of the latest line.
+    format: Format,
 }
 
 struct Held {
@@ -40,7 +45,8 @@ struct Held {
 
 impl<'a> Transcripts<'a> {
     pub fn new(source: Source<'a>) -> Self {
-        Self { source, sessions: VecDeque::new(), unclaimed: Vec::new(), held: VecDeque::new() }
+        let (sessions, unclaimed, held, stream) = Default::default();
+        Self { source, sessions, unclaimed, held, stream, format: Format::ClaudeCode }
     }
 
     pub fn run_id(&self) -> Option<&str> {
@@ -48,6 +54,16 @@ impl<'a> Transcripts<'a> {
     }
 
     pub fn take(&mut self, line: u64, fields: Object, out: &mut Output) -> Result<()> {
+        self.format = Format::ClaudeCode;
+        self.add(line, fields, out)
+    }
+
+    pub fn take_streamed(&mut self, line: u64, fields: Object, out: &mut Output) -> Result<()> {
+        self.format = Format::ClaudeStream;
+        self.stream.rewrite(fields).into_iter().try_for_each(|fields| self.add(line, fields, out))
+    }
+
+    fn add(&mut self, line: u64, fields: Object, out: &mut Output) -> Result<()> {
         if let Some(id) = fields["sessionId"].as_id() {
             self.switch_to(id, fields["parentUuid"].as_str());
         }
@@ -87,7 +103,7 @@ impl<'a> Transcripts<'a> {
             for fields in self.sessions[0].convert(fields, self.source)? {
                 self.pass_on_permission(&fields);
                 let awaits_result = self.source.path.is_some() && fields.contains("action");
-                let event = Event { line, format: Format::ClaudeCode, fields };
+                let event = Event { line, format: self.format, fields };
                 self.held.push_back(Held { event, awaits_result });
                 while self.held.len() > MOST_HELD
                     || self.held.front().is_some_and(|first| !first.awaits_result)

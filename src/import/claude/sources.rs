@@ -87,6 +87,7 @@ pub fn of_attachment(fields: &mut Object, in_sub_agent: bool) -> Option<Object> 
 /// The title of a bookkeeping line that belongs in a timeline. It never quotes the line.
 pub fn title(name: &str, fields: &Object) -> Option<&'static str> {
     match name {
+        "gap" => Some("The stream lacks the first prompt and the harness's instructions"),
         "api_error" => Some("API error"),
         "hook_non_blocking_error" | "hook_error_during_execution" => Some("A hook failed"),
         "hook_cancelled" => Some("A hook timed out or was cancelled"),

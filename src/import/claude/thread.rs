@@ -12,8 +12,9 @@ use super::sources;
 use super::tree::{Item, StepId, Tree};
 use crate::error::Result;
 use crate::import::Source;
-use crate::import::blocks::{self, Block, Body, Call, CallResult, Usage};
+use crate::import::blocks::{self, Block, Body, CallResult, Usage};
 use crate::import::calls::Calls;
+use crate::import::events::{action, result_id};
 use crate::import::ids::{self, Unique};
 use crate::json::{Json, Object, Text};
 use crate::object;
@@ -362,12 +363,4 @@ impl Thread {
 fn type_of(fields: &Object) -> Text {
     let names = [&fields["subtype"], &fields["attachment"]["type"], &fields["data"]["type"]];
     names.into_iter().chain([&fields["type"]]).find_map(Json::as_str).unwrap_or("unknown").into()
-}
-
-fn result_id(call_id: &str) -> Text {
-    format_compact!("result-{call_id}")
-}
-
-fn action(call: Call, schema: Option<&Json>) -> Object {
-    object! { "tool": call.tool, "args": call.args, "tool_schema": schema }
 }

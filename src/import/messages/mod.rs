@@ -1,7 +1,7 @@
 //! Conversations in the shapes of OpenAI Chat, OpenAI Responses and Anthropic Messages.
 
 mod container;
-mod items;
+pub mod items;
 mod run;
 #[cfg(test)]
 mod tests;
