@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use agentaudit::format::hash::Hash;
 use agentaudit::format::pack::Node;
-use agentaudit::upkeep::seal::{self, Sealed};
+use agentaudit::upkeep::anchors::AnchorPlace;
+use agentaudit::upkeep::seal::Sealed;
 use agentaudit::verify::anchor::Anchor;
 use agentaudit::verify::audit::{Options, Report};
 use agentaudit::verify::finding::Fault::{self, *};
@@ -33,7 +34,8 @@ fn in_file(kind: Fault, file: &str) -> Place {
 
 pub fn anchor(rig: &Rig) -> Vec<Anchor> {
     let Sealed::Checkpoint(checkpoint) = rig.seal() else { panic!("refused to seal") };
-    Anchor::read_all(&seal::anchor(&checkpoint, &rig.path("anchors")).unwrap()).unwrap()
+    let kept = AnchorPlace::parse(&rig.path("anchors")).unwrap().keep(&checkpoint).unwrap();
+    Anchor::read_all(kept.as_ref()).unwrap()
 }
 
 /// Causes the fault, and returns all that should be found. Day 1 has records 4 to 7.
