@@ -19,6 +19,9 @@ _agentaudit() {
             agentaudit,erase)
                 cmd="agentaudit__subcmd__erase"
                 ;;
+            agentaudit,export)
+                cmd="agentaudit__subcmd__export"
+                ;;
             agentaudit,help)
                 cmd="agentaudit__subcmd__help"
                 ;;
@@ -51,6 +54,9 @@ _agentaudit() {
                 ;;
             agentaudit__subcmd__help,erase)
                 cmd="agentaudit__subcmd__help__subcmd__erase"
+                ;;
+            agentaudit__subcmd__help,export)
+                cmd="agentaudit__subcmd__help__subcmd__export"
                 ;;
             agentaudit__subcmd__help,help)
                 cmd="agentaudit__subcmd__help__subcmd__help"
@@ -89,7 +95,7 @@ _agentaudit() {
 
     case "${cmd}" in
         agentaudit)
-            opts="-h -V --store --key --config --help --version record runs search reconstruct show seal verify key rotate erase help"
+            opts="-h -V --store --key --config --help --version record runs search reconstruct show seal verify export key rotate erase help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -206,8 +212,67 @@ _agentaudit() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        agentaudit__subcmd__export)
+            opts="-o -h --output --no-content --json --store --key --config --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --output)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -o)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --store)
+                    COMPREPLY=()
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o plusdirs
+                    fi
+                    return 0
+                    ;;
+                --key)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --config)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         agentaudit__subcmd__help)
-            opts="record runs search reconstruct show seal verify key rotate erase help"
+            opts="record runs search reconstruct show seal verify export key rotate erase help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -221,6 +286,20 @@ _agentaudit() {
             return 0
             ;;
         agentaudit__subcmd__help__subcmd__erase)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        agentaudit__subcmd__help__subcmd__export)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )

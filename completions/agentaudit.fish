@@ -24,7 +24,7 @@ function __fish_agentaudit_using_subcommand
     contains -- $cmd[1] $argv
 end
 
-complete -c agentaudit -n "__fish_agentaudit_needs_command" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -35,7 +35,8 @@ complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "search" -d 'F
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "reconstruct" -d 'Show what happened in a run, or what an agent saw when it made a decision'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "show" -d 'Print one record, its proof, or a piece of content'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "seal" -d 'Check what is new since the last seal, then keep and print a signed checkpoint'
-complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "verify" -d 'Prove that a store, or some of its segments, is unaltered'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "verify" -d 'Prove that stores, segments or a bundle are unaltered'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "export" -d 'Write one run\'s evidence to a file that can be verified and read anywhere'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "key" -d 'Print the public key, for those who verify'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "rotate" -d 'Close finished segments, compress old ones, and expire what you no longer keep'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "erase" -d 'Erase a run, a piece of content, or everything that holds some text'
@@ -56,7 +57,7 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l snapsho
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l state-dir -d 'Also take the state files that events point to from below this folder' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l require -d 'The questions that the gate requires, such as 1,3,4' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l tools -d 'Gate only the tools that match these patterns, such as \'sql,kubectl_*\'' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l ack -d 'Print a line of JSON for each event, once it is durable'
@@ -84,7 +85,7 @@ erasure\t''
 acknowledgement\t''"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l since -d 'Only from this time on: RFC 3339, a date, or an age such as 2h' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l until -d 'Only up to this time' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l json -d 'Print a line of JSON for each run'
@@ -104,7 +105,7 @@ erasure\t''
 acknowledgement\t''"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l run -d 'Only this run' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l limit -d 'Stop after this many records' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l json -d 'Print each record as it is stored, one to a line'
@@ -112,14 +113,14 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -s h -l he
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l run -d 'The run that the decision is in' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l at -d 'Show the run\'s window at this moment: RFC 3339, a time of day in UTC, or an age such as 2h' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l out -d 'Also write the records and their content to this folder' -r -f -a "(__fish_complete_directories)"
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l full -d 'Show content whole, and an import\'s bookkeeping too'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l json -d 'Print the result as JSON'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l run -d 'The run that the record is in' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l proof -d 'Print the record\'s inclusion proof, in the C2SP tlog-proof format'
@@ -128,7 +129,7 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -s h -l help
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l anchor -d 'Also write the checkpoint to a folder or s3://BUCKET/PREFIX, or post it to https://… (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l acknowledge -d 'First put all present damage on the record, so that `verify` lists it but no longer fails' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l extends -d 'Print, before the checkpoint, the proof that it extends the earlier one in this file' -r -F
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l json -d 'Print the checkpoint as JSON'
@@ -140,22 +141,29 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l shard -
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l format -d 'How to print the result' -r -f -a "text\t''
 json\t''
 junit\t''"
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l records-only -d 'Leave content unchecked, for logs kept without it'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l chain-only -d 'Check only the hash chain of another program\'s unsigned evidence records'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -l json -d 'Print the result as JSON'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand verify" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand export" -s o -l output -d 'The file to write; one that exists is replaced only if it is a bundle, or empty' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand export" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand export" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand export" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand export" -l no-content -d 'Leave out prompts, documents and results; their hashes stay, as do arguments and URIs'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand export" -l json -d 'Print what was written as JSON'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand export" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -l generate -d 'Make a new key file, to mount in containers, and print its public key' -r -F
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l compress-after -d 'Compress segments whose newest record is this old [default: 7d]' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l content-for -d 'Drop content this old, and keep its records' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l keep-for -d 'Drop whole segments this old' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l close -d 'Close today\'s segment too'
@@ -166,21 +174,22 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l run -d '
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l content -d 'This content, wherever it is cited; the records stay' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l matching -d 'Every record and every piece of content that holds this text, in any case' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l reason -d 'Why, for the record' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l store -d 'The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l yes -d 'Do not ask for confirmation'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l dry-run -d 'Show the preview, and change nothing'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l json -d 'Print what was erased as JSON'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "record" -d 'Add events, transcripts or conversations to the store'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "runs" -d 'List the runs, newest first'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "search" -d 'Find records by their text, kind or run'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "reconstruct" -d 'Show what happened in a run, or what an agent saw when it made a decision'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "show" -d 'Print one record, its proof, or a piece of content'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "seal" -d 'Check what is new since the last seal, then keep and print a signed checkpoint'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "verify" -d 'Prove that a store, or some of its segments, is unaltered'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "key" -d 'Print the public key, for those who verify'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "rotate" -d 'Close finished segments, compress old ones, and expire what you no longer keep'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "erase" -d 'Erase a run, a piece of content, or everything that holds some text'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify key rotate erase help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "record" -d 'Add events, transcripts or conversations to the store'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "runs" -d 'List the runs, newest first'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "search" -d 'Find records by their text, kind or run'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "reconstruct" -d 'Show what happened in a run, or what an agent saw when it made a decision'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "show" -d 'Print one record, its proof, or a piece of content'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "seal" -d 'Check what is new since the last seal, then keep and print a signed checkpoint'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "verify" -d 'Prove that stores, segments or a bundle are unaltered'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "export" -d 'Write one run\'s evidence to a file that can be verified and read anywhere'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "key" -d 'Print the public key, for those who verify'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "rotate" -d 'Close finished segments, compress old ones, and expire what you no longer keep'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "erase" -d 'Erase a run, a piece of content, or everything that holds some text'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

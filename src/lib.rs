@@ -1,6 +1,7 @@
 //! Forensics for AI agents: what an agent saw, where its action came from, and whether the record
 //! was altered since.
 
+pub mod bundle;
 pub mod capture;
 pub mod config;
 pub mod error;

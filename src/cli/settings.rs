@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fs};
 
+use agentaudit::bundle::Bundle;
 use agentaudit::config::{self, Config};
 use agentaudit::error::{Error, IoContext, Result};
 use agentaudit::evidence::Evidence;
-use agentaudit::format::note::Verifier;
+use agentaudit::format::note::{Signer, Verifier};
 use agentaudit::key::{Keys, parse_verifiers};
 use agentaudit::location::{Location, REQUESTS_AT_ONCE};
 use agentaudit::redact::{Masking, Redactor};
@@ -22,7 +23,7 @@ const KEY_FILE_VARIABLE: &str = "AGENTAUDIT_SIGNING_KEY_FILE";
 #[derive(clap::Args)]
 #[command(next_help_heading = "Store and keys")]
 pub struct GlobalArgs {
-    /// The store; reading commands take several, a folder of stores, or s3://BUCKET/PREFIX
+    /// The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX
     ///
     /// The default is $AGENTAUDIT_STORE, else `store` in config.toml, else
     /// $XDG_DATA_HOME/agentaudit.
@@ -87,6 +88,10 @@ impl Settings {
             .try_into()
             .map_err(|_| Error::new("this command works on one store").hint("give --store once"))?;
         match Location::parse(&path)? {
+            Location::Folder(_) if path.is_file() => {
+                Err(Error::new(format!("{} is a file, not a store", path.display()))
+                    .hint("a bundle can only be read; name a folder with --store"))
+            }
             Location::Folder(_) => Ok(path),
             other => Err(Error::new(format!("{other} can be read, but not written to")).hint(
                 "run this on the store's own folder; `rotate` and `erase` reach its archive",
@@ -96,8 +101,9 @@ impl Settings {
 
     /// The stores that a reading command reads, ready to be asked.
     pub fn evidence(&self) -> Result<Evidence> {
-        let given: Vec<_> =
-            self.store_paths()?.iter().map(Location::parse).collect::<Result<_>>()?;
+        let (bundles, paths): (Vec<_>, Vec<_>) =
+            self.store_paths()?.into_iter().partition(|path| path.is_file());
+        let given: Vec<_> = paths.iter().map(Location::parse).collect::<Result<_>>()?;
         if given.iter().any(|location| matches!(location, Location::Bucket(_))) {
             let cores = std::thread::available_parallelism().map_or(1, usize::from);
             _ = rayon::ThreadPoolBuilder::new()
@@ -106,9 +112,18 @@ impl Settings {
         }
         let stores = given.iter().map(Location::stores).collect::<Result<Vec<_>>>()?.concat();
         let trust = self.trust(&stores)?;
-        Evidence::new(
-            stores.par_iter().map(|store| store.open(trust.clone())).collect::<Result<_>>()?,
-        )
+        let mut stores: Vec<_> =
+            stores.par_iter().map(|store| store.open(trust.clone())).collect::<Result<_>>()?;
+        for path in &bundles {
+            stores.extend(Bundle::open(path, trust.clone())?.into_stores()?);
+        }
+        Evidence::new(stores)
+    }
+
+    /// The key that signs a bundle's manifest: this user's, or else one that is used only once.
+    pub fn exporter(&self) -> Result<Signer> {
+        let own = self.own_keys()?.map(|keys| keys.signer);
+        Ok(own.unwrap_or_else(|| Signer::new("exporter", &rand::random())))
     }
 
     /// The keys to trust when reading these stores.
@@ -121,8 +136,11 @@ impl Settings {
             (keys, _) => (keys, Path::new("")),
         };
         if named.is_empty() {
-            let own = self.key_file().map(|path| Keys::read(&path)).transpose()?.flatten();
-            return Ok(own.iter().map(|keys| keys.signer.verifier().clone()).collect());
+            return Ok(self
+                .own_keys()?
+                .iter()
+                .map(|keys| keys.signer.verifier().clone())
+                .collect());
         }
         Ok(named
             .iter()
@@ -171,6 +189,10 @@ impl Settings {
         let store = Location::parse(self.one_store()?)?.stores()?;
         let (writer, redactor) = self.writer(false)?;
         Ok((Upkeep::new(writer, &self.trust(&store)?)?, redactor))
+    }
+
+    fn own_keys(&self) -> Result<Option<Keys>> {
+        Ok(self.key_file().map(|path| Keys::read(&path)).transpose()?.flatten())
     }
 
     fn key_file(&self) -> Option<PathBuf> {

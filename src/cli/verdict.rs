@@ -4,11 +4,12 @@ use std::io::Write;
 
 use agentaudit::error::Result;
 use agentaudit::shard::Shard;
-use agentaudit::verify::audit::{Counts, Report};
+use agentaudit::time::rfc3339;
+use agentaudit::verify::audit::{BundleSummary, Counts, Report};
 use agentaudit::verify::finding::{Fault, Finding, Verdict};
 use indicatif::HumanCount;
 
-use super::text::{count, safe};
+use super::text::{count, safe, shell_word};
 use super::ui::{BAD, DOUBTFUL, FAINT, GOOD, Ui};
 
 /// `file:line: kind: message`, as compilers print it and editors open it.
@@ -61,14 +62,16 @@ pub fn print_findings(findings: &[Finding], ui: &mut Ui) -> Result<()> {
 /// What was covered and what was removed, then one sentence on what was proved and what was not.
 pub fn conclusion(report: &Report, scope: Scope, shard: Shard, ui: &Ui) -> String {
     let mut lines: Vec<_> = report.notes.iter().map(|note| safe(note).into_owned()).collect();
+    lines.extend(report.bundles.iter().filter(|it| it.run_records > 0).map(describe_bundle));
     if let Some((first, last)) = report.first_day.zip(report.last_day) {
         let days = if first == last { first.to_string() } else { format!("{first} to {last}") };
         let stores = match report.counts.stores {
             stores @ 2.. if shard.is_whole() => format!(" of {}", count(stores, "store")),
             _ => String::new(),
         };
+        let part = if report.bundles.is_empty() { "" } else { "records from " };
         lines.push(format!(
-            "Checked {}{stores}, {days}. {}",
+            "Checked {part}{}{stores}, {days}. {}",
             count(report.counts.segments, "segment"),
             losses(&report.counts)
         ));
@@ -81,6 +84,19 @@ pub fn conclusion(report: &Report, scope: Scope, shard: Shard, ui: &Ui) -> Strin
         Verdict::Tampered => format!("{} {}", ui.paint(BAD, "Tampered:"), disproved(report)),
     });
     lines.join("\n")
+}
+
+fn describe_bundle(bundle: &BundleSummary) -> String {
+    let (run, records) = (shell_word(&bundle.run_id), count(bundle.run_records, "record"));
+    let content = if bundle.content { "" } else { ", without their content" };
+    let claim = match bundle.complete {
+        true => format!(
+            "A trusted key signed that the run had no others on {}.",
+            rfc3339(bundle.exported_at)
+        ),
+        false => "No trusted key vouches that the run had no others.".into(),
+    };
+    format!("The bundle has {records} of the run {run}{content}. {claim}")
 }
 
 fn losses(counts: &Counts) -> String {
@@ -113,12 +129,15 @@ fn proved(report: &Report, scope: Scope, shard: Shard) -> String {
     }
     let content = if scope == Scope::RecordsOnly {
         " (content was not checked)".into()
+    } else if counts.contents == 0 && !report.bundles.is_empty() {
+        String::new()
     } else {
         format!(" and {}", count(counts.contents, "content item"))
     };
     let apart =
         if report.findings.is_empty() { "" } else { "apart from the acknowledged damage, " };
     let limit = match (counts.anchors, counts.local_anchors) {
+        _ if !report.bundles.is_empty() => "but a bundle proves these records, not the absence of others".into(),
         _ if !shard.is_whole() => format!("but this is only shard {shard}: the others must pass too"),
         (0, 0) => "but with no anchor, a rollback or a rewrite by the key's holder would not show".into(),
         (0, _) => "but with no anchor beyond this user's copy of head, a rewrite by the key's holder would not show".into(),

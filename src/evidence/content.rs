@@ -20,6 +20,8 @@ pub enum Content {
     Present(Vec<u8>),
     Expired(Time),
     Erased(Removal),
+    /// The bundle was exported without content.
+    LeftOut,
     /// Missing or damaged, with no record that accounts for it.
     Lost(Box<Finding>),
 }
@@ -42,7 +44,7 @@ pub(super) struct ContentFinder {
 }
 
 impl ContentFinder {
-    /// Without `keep`, content that is present is checked and given as empty.
+    /// Without `keep`, content that is present is checked and given as empty. Its root comes with it.
     pub fn read(
         &self,
         source: &dyn Source,
@@ -50,22 +52,26 @@ impl ContentFinder {
         seq: u64,
         cited: &ContentRef,
         keep: bool,
-    ) -> Result<Content> {
+    ) -> Result<(Content, Option<Address>)> {
         let ContentRef { sha256, length, .. } = *cited;
-        let lost = |fault| Ok(Content::Lost(segment.content_finding(fault, sha256, seq).into()));
+        let lost =
+            |fault| Ok((Content::Lost(segment.content_finding(fault, sha256, seq).into()), None));
+        if segment.excerpt.as_ref().is_some_and(|excerpt| !excerpt.purpose.has_content) {
+            return Ok((Content::LeftOut, None));
+        }
         if let Some(removal) = segment.accounted.erased.get(&sha256) {
-            return Ok(Content::Erased(removal.clone()));
+            return Ok((Content::Erased(removal.clone()), None));
         }
         if let Some(at) = segment.accounted.content_expired {
-            return Ok(Content::Expired(at));
+            return Ok((Content::Expired(at), None));
         }
         let Some(pack) = &segment.pack else { return lost(Fault::MissingContent) };
-        let read = |root: Option<Address>| -> Result<Option<Content>> {
+        let read = |root: Option<Address>| -> Result<Option<_>> {
             let (Some(root), mut bytes) = (root, Vec::new()) else { return Ok(None) };
             let sound = pack.read(root, sha256, length, |leaf| {
                 bytes.extend_from_slice(if keep { leaf } else { &[] })
             })?;
-            Ok(sound.then_some(Content::Present(bytes)))
+            Ok(sound.then_some((Content::Present(bytes), Some(root))))
         };
 
         let table = self.hints.get_or_init(|| source.open(&segment.name.hints()).ok().flatten());

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use crate::format::checkpoint::RecordProof;
 use crate::format::hash::Hash;
 use crate::format::merkle::{self, InclusionProof, Subtree, Subtrees};
-use crate::format::record::Record;
+use crate::format::record::{Envelope, Record};
 use crate::format::seal::Seal;
 use crate::index::file::IndexFile;
 use crate::index::keys::Query;
 use crate::index::{GROUP, GROUP_LEVEL};
+use crate::verify::excerpt::Excerpt;
 use crate::verify::log::{Lines, Log};
 use crate::verify::segment::Segment;
 
@@ -31,6 +32,7 @@ pub struct Indexed<'a> {
     seal: &'a Seal,
     log: &'a Log,
     files: &'a [Arc<IndexFile>],
+    excerpt: Option<&'a Excerpt>,
     /// The hashes that the lines of each group read so far state.
     leaves: RefCell<foldhash::HashMap<u64, Vec<Hash>>>,
 }
@@ -41,12 +43,16 @@ impl<'a> Indexed<'a> {
             seal: segment.seal.as_ref()?,
             log: segment.log.as_ref()?,
             files,
+            excerpt: segment.excerpt.as_ref(),
             leaves: RefCell::default(),
         })
     }
 
     /// The records with these sorted `seqs`, each proved.
     pub fn records(&self, seqs: &[u64]) -> Option<Vec<Record>> {
+        if let Some(excerpt) = self.excerpt {
+            return seqs.iter().map(|seq| self.excerpted(excerpt, *seq)).collect();
+        }
         let tree_start = self.seal.extent.start.tree_start();
         let group_of = |seq: &u64| (seq - tree_start) / GROUP;
         let mut records = Vec::with_capacity(seqs.len());
@@ -68,10 +74,23 @@ impl<'a> Indexed<'a> {
     pub fn proof(&self, record: &Record) -> Option<RecordProof> {
         let checkpoint = self.seal.checkpoint.clone();
         let index = record.seq.checked_sub(self.seal.extent.start.tree_start())?;
+        if let Some(excerpt) = self.excerpt {
+            let path = InclusionProof(excerpt.proof(record.seq)?.path);
+            return Some(RecordProof { index, path, checkpoint })
+                .filter(|it| it.includes(record.hash));
+        }
         let path = InclusionProof::prove(index, checkpoint.size, self)?;
         let stated = self.hash(Subtree { level: 0, index })?;
         Some(RecordProof { index, path, checkpoint })
             .filter(|proof| stated == record.hash && proof.includes(stated))
+    }
+
+    /// An excerpt's index numbers its lines as if they were the segment's first.
+    fn excerpted(&self, excerpt: &Excerpt, seq: u64) -> Option<Record> {
+        let place = excerpt.lines.get(seq.checked_sub(self.seal.extent.start.seq)? as usize)?;
+        let line = self.log.read(place.clone()).ok()?;
+        let envelope = Envelope::parse(&line).filter(|it| it.actual_hash() == it.hash)?;
+        excerpt.survey.proves(envelope.seq, envelope.hash).then(|| Record::parse(&line))?
     }
 
     /// The leaves of a group that lie in this segment.

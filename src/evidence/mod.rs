@@ -5,6 +5,7 @@
 //! [`Evidence::scan_content`] is a scan that goes by what the records' content holds.
 
 mod content;
+mod excerpts;
 mod indexed;
 mod reader;
 mod shelf;
@@ -198,6 +199,7 @@ impl Evidence {
                 found.coverage.merge(part.coverage);
             }
         }
+        found.coverage.merge(self.runs_in_part(lookups, &found.records));
         Ok(found)
     }
 
@@ -249,6 +251,9 @@ impl Evidence {
 
     /// Whether the records of any segment before this record's have expired.
     pub fn has_expired_before(&self, record: &Checked) -> Result<bool> {
+        if let Some(excerpt) = self.reader(record).excerpt() {
+            return Ok(excerpt.purpose.follows_expiry);
+        }
         for reader in &self.shelves[record.place.store].readers[..record.place.segment] {
             if reader.is_expired()? {
                 return Ok(true);
@@ -275,7 +280,7 @@ impl Evidence {
 
     /// The record's proof under its segment's checkpoint, unless the segment is damaged.
     pub fn proof(&self, record: &Checked) -> Result<Option<RecordProof>> {
-        self.reader(record).proof(record)
+        Ok(self.proofs(std::slice::from_ref(record))?.and_then(|mut proofs| proofs.pop()))
     }
 
     /// The proof that `new` extends `old`, if it does and the hashes that show it are at hand.

@@ -10,15 +10,18 @@ use crate::error::{Error, Result};
 use crate::format::checkpoint::RecordProof;
 use crate::format::hash::Hash;
 use crate::format::merkle::{Subtree, Subtrees};
+use crate::format::pack::Address;
 use crate::format::record::{ContentRef, Envelope, Record};
 use crate::format::segment::SegmentName;
 use crate::index::builder::IndexBuilder;
 use crate::index::file::IndexFile;
 use crate::index::keys::Query;
 use crate::verify::cached;
+use crate::verify::excerpt::Excerpt;
 use crate::verify::finding::{Fault, Finding};
 use crate::verify::log::{Line, Lines};
 use crate::verify::segment::Segment;
+use crate::verify::source::Source;
 use crate::verify::store::{Span, Store};
 use crate::verify::survey::Survey;
 
@@ -139,9 +142,22 @@ impl SegmentReader {
         }
     }
 
-    pub fn proof(&self, record: &Record) -> Result<Option<RecordProof>> {
+    pub fn proofs(&self, records: &[Checked]) -> Result<Option<Vec<RecordProof>>> {
         let segment = self.segment()?;
-        Ok(self.through_index(|files| Indexed::new(segment, files)?.proof(record))?.ok())
+        let prove = |files: &Files| {
+            let indexed = Indexed::new(segment, files)?;
+            records.iter().map(|record| indexed.proof(record)).collect()
+        };
+        Ok(self.through_index(prove)?.ok())
+    }
+
+    pub fn source(&self) -> &dyn Source {
+        &*self.store.source
+    }
+
+    /// The segment, if it is a bundle's.
+    pub fn excerpt(&self) -> Option<&Excerpt> {
+        self.store.is_excerpt.then(|| self.segment().ok()?.excerpt.as_ref())?
     }
 
     /// The hash of a subtree whose last leaf is in this segment.
@@ -153,7 +169,11 @@ impl SegmentReader {
     }
 
     pub fn content(&self, seq: u64, cited: &ContentRef, keep: bool) -> Result<Content> {
-        self.content.read(&*self.store.source, self.segment()?, seq, cited, keep)
+        Ok(self.content.read(self.source(), self.segment()?, seq, cited, keep)?.0)
+    }
+
+    pub fn root_of(&self, seq: u64, cited: &ContentRef) -> Result<Option<Address>> {
+        Ok(self.content.read(self.source(), self.segment()?, seq, cited, false)?.1)
     }
 
     pub fn scan<T: Send>(

@@ -57,6 +57,9 @@ fn link_readers(
         SegmentReader::new(store.clone(), Place { store: position, segment, seq: 0 }, index)
     };
     let readers: Vec<_> = indexes.into_iter().enumerate().map(reader).collect();
+    if store.is_excerpt {
+        return Ok((readers, Vec::new()));
+    }
     let spans = readers.par_iter().map(SegmentReader::span).collect::<Result<Vec<_>>>()?;
     let spans = Vec::from_iter(spans.into_iter().flatten());
     Ok((readers, store.check_links(Some(&Position::default()), &spans)))

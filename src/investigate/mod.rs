@@ -47,6 +47,7 @@ pub enum Loss {
     Sensitive,
     Expired(Time),
     Erased(Removal),
+    LeftOut,
     Damaged,
 }
 
@@ -86,6 +87,7 @@ impl std::fmt::Display for Loss {
             Self::Erased(Removal { at, reason }) => {
                 write!(f, "erased on {} ({reason})", at.date_naive())
             }
+            Self::LeftOut => write!(f, "left out of this bundle"),
             Self::Damaged => write!(f, "damaged or missing"),
         }
     }
@@ -150,6 +152,7 @@ impl Inquiry {
             Content::Present(bytes) => Ok(bytes),
             Content::Expired(at) => Err(Loss::Expired(at)),
             Content::Erased(removal) => Err(Loss::Erased(removal)),
+            Content::LeftOut => Err(Loss::LeftOut),
             Content::Lost(_) => {
                 self.note(content.coverage());
                 Err(Loss::Damaged)

@@ -208,7 +208,12 @@ impl Inquiry {
     }
 
     /// What the record at `position` means by each of the ids in `list`.
-    fn cited<'r>(&self, run: &'r Run, position: usize, list: &Json) -> Result<Vec<Item<'r>>> {
+    pub(crate) fn cited<'r>(
+        &self,
+        run: &'r Run,
+        position: usize,
+        list: &Json,
+    ) -> Result<Vec<Item<'r>>> {
         let mut seen = HashSet::default();
         let ids = Vec::from_iter(ids_in(list).filter(|id| seen.insert(*id)));
         let not_in_run = ids.iter().filter(|id| run.cited(id, position).is_none());

@@ -19,8 +19,9 @@ use crate::format::hash::Hash;
 use crate::format::record::{Envelope, Kind, Record};
 use crate::format::seal::{Extent, Position};
 use crate::format::segment::SegmentName;
+use crate::json::Text;
 use crate::shard::Shard;
-use crate::time;
+use crate::time::{self, Time};
 
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
@@ -81,9 +82,21 @@ pub struct Report {
     /// What the user should know, though it is no finding.
     pub notes: Vec<String>,
     pub findings: Vec<Finding>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub bundles: Vec<BundleSummary>,
     /// What was checked, in the order of the findings.
     #[serde(skip)]
     pub checks: Vec<Check>,
+}
+
+#[derive(Serialize)]
+pub struct BundleSummary {
+    pub run_id: Text,
+    pub run_records: u64,
+    pub exported_at: Time,
+    pub content: bool,
+    /// Whether a trusted key signed that these were all the run's records, and all else holds.
+    pub complete: bool,
 }
 
 /// One thing that was checked, such as a segment.
@@ -105,6 +118,7 @@ impl Report {
         self.last_day = self.last_day.max(other.last_day);
         self.notes.extend(other.notes);
         self.findings.extend(other.findings);
+        self.bundles.extend(other.bundles);
         self.checks.extend(other.checks);
     }
 
@@ -203,6 +217,12 @@ pub fn audit(store: &Store, options: &Options) -> Result<Report> {
 /// What is wrong with one segment, leaving aside its neighbours and all checkpoints but its seal.
 pub fn check_alone(segment: &Segment) -> Result<Vec<Finding>> {
     Ok(audit_segment(segment, &[], &Options::default())?.report.unwrap_or_default().findings)
+}
+
+pub fn check_excerpt(segment: &Segment, options: &Options) -> Result<Report> {
+    let mut report = audit_segment(segment, &[], options)?.report.unwrap_or_default();
+    report.counts.records = segment.excerpt.as_ref().map_or(0, |it| it.lines.len() as u64);
+    Ok(report)
 }
 
 impl SegmentAudit {

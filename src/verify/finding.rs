@@ -61,6 +61,7 @@ faults! {
     MissingStore "missing-store" Tampered,
     UnknownKey "unknown-key" Unproven,
     Unsealed "unsealed" Unproven,
+    Excerpt "excerpt" Unproven,
     Empty "empty" Unproven,
     NoAnchor "no-anchor" Unproven,
     StaleAnchor "stale-anchor" Unproven,

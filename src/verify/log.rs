@@ -201,7 +201,7 @@ impl<T> Cut<T> {
 
 #[derive(Clone, Copy)]
 pub struct Lines<'a> {
-    offset: u64,
+    pub offset: u64,
     pub bytes: &'a [u8],
 }
 

@@ -2,11 +2,12 @@
 //!
 //! [`survey`] checks a segment's records against its seal, [`pack`] its content against those
 //! records, [`audit`] the segments against each other and against anchors, and [`fleet`] that no
-//! store is missing.
+//! store is missing. An [`excerpt`] stands in for a segment in a bundle.
 
 pub mod anchor;
 mod anchoring;
 pub mod audit;
+pub mod excerpt;
 pub mod finding;
 pub mod fleet;
 pub mod log;

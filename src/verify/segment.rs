@@ -5,13 +5,13 @@ use std::sync::OnceLock;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
-use sha2::{Digest, Sha256};
 
 use super::cached;
+use super::excerpt::Excerpt;
 use super::finding::{Fault, Finding, Verdict};
-use super::log::{Line, Log, blocks};
+use super::log::{Line, Log};
 use super::pack::{Catalogue, Pack};
-use super::source::Source;
+use super::source::{Source, hash_of};
 use super::survey::Survey;
 use crate::error::Result;
 use crate::format::hash::Hash;
@@ -70,6 +70,8 @@ pub struct Segment {
     pub findings: Vec<Finding>,
     /// The length of the log without any bytes beyond `head`.
     pub sealed_bytes: u64,
+    /// Present if this is only the part of a segment that a bundle has.
+    pub excerpt: Option<Excerpt>,
     log_path: PathBuf,
     pack_path: PathBuf,
     seal_hash: Hash,
@@ -100,6 +102,7 @@ impl Segment {
             pack,
             accounted: Accounted::default(),
             findings: Vec::new(),
+            excerpt: None,
         };
         if let Some(head) = head {
             segment.accept_seal(Some(head.clone()), source.path(HEAD), trust);
@@ -242,6 +245,9 @@ impl Segment {
         visit: impl Fn(&Line, &Envelope, &mut T) + Sync,
         gathered: impl FnMut(T),
     ) -> Result<Survey> {
+        if let Some(excerpt) = &self.excerpt {
+            return excerpt.revisit(self, visit, gathered);
+        }
         let signed =
             self.extent().map(|extent| (from.map_or(&extent.start, |from| from.0), &extent.end));
         let Some(log) = &self.log else { return Ok(Survey::of_nothing(&self.log_path, signed)) };
@@ -355,16 +361,10 @@ impl Segment {
     }
 
     fn hash_bytes(&self) -> Result<Hash> {
-        let mut hashes = vec![self.seal_hash];
-        for blob in [self.log.as_ref().map(Log::stored), self.pack.as_ref().map(Pack::stored)] {
-            let mut hasher = Sha256::new();
-            if let Some(blob) = blob {
-                blocks(0..blob.size())
-                    .try_for_each(|block| blob.read(block).map(|bytes| hasher.update(bytes)))?;
-            }
-            hashes.push(hasher.into());
-        }
-        Ok(Hash::of(format!("{} {} {} {}", self.name, hashes[0], hashes[1], hashes[2])))
+        let hash = |file: Option<_>| file.map_or(Ok(Hash::of("")), hash_of);
+        let log = hash(self.log.as_ref().map(Log::stored))?;
+        let pack = hash(self.pack.as_ref().map(Pack::stored))?;
+        Ok(Hash::of(format!("{} {} {log} {pack}", self.name, self.seal_hash)))
     }
 }
 

@@ -7,8 +7,11 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
+use sha2::{Digest, Sha256};
 
+use super::log::blocks;
 use crate::error::{IoContext, Result};
+use crate::format::hash::Hash;
 use crate::time::Time;
 
 /// Seals, checkpoints and receipts are read whole, but no further than this.
@@ -140,6 +143,12 @@ impl Blob for FileBlob {
     fn modified(&self) -> Option<Time> {
         self.file.metadata().and_then(|file| file.modified()).ok().map(Time::from)
     }
+}
+
+pub fn hash_of(blob: &dyn Blob) -> Result<Hash> {
+    let mut hasher = Sha256::new();
+    blocks(0..blob.size()).try_for_each(|block| blob.read(block).map(|it| hasher.update(it)))?;
+    Ok(hasher.into())
 }
 
 /// Reads a blob from start to end.

@@ -28,7 +28,10 @@ pub struct Store {
     pub local_heads: Vec<Anchor>,
     /// What is wrong with `head`, apart from its signature.
     pub findings: Vec<Finding>,
-    last: Option<Arc<Segment>>,
+    /// Whether it is only what a bundle has of a store.
+    pub is_excerpt: bool,
+    /// The segment that `head` names, or a bundle's excerpts, oldest first.
+    opened: Vec<Arc<Segment>>,
 }
 
 impl Store {
@@ -84,8 +87,33 @@ impl Store {
             checkpoints,
             local_heads,
             findings,
-            last,
+            is_excerpt: false,
+            opened: last.into_iter().collect(),
         })
+    }
+
+    pub fn of_excerpts(
+        source: Arc<dyn Source>,
+        trust: Arc<[Verifier]>,
+        opened: Vec<Arc<Segment>>,
+    ) -> Self {
+        let names = opened.iter().map(|segment| segment.name).collect();
+        let (head, checkpoints, local_heads, findings) = Default::default();
+        Self {
+            source,
+            trust,
+            head,
+            names,
+            checkpoints,
+            local_heads,
+            findings,
+            is_excerpt: true,
+            opened,
+        }
+    }
+
+    pub fn excerpts(&self) -> impl Iterator<Item = &Segment> {
+        self.opened.iter().map(Arc::as_ref).filter(|segment| segment.excerpt.is_some())
     }
 
     /// Closed segments change only by atomic renames under the lock, so they are opened when needed.
@@ -99,8 +127,8 @@ impl Store {
     }
 
     fn open_segment(&self, source: &dyn Source, name: SegmentName) -> Result<Arc<Segment>> {
-        if let Some(last) = self.last.as_ref().filter(|last| last.name == name) {
-            return Ok(last.clone());
+        if let Ok(position) = self.opened.binary_search_by_key(&name, |segment| segment.name) {
+            return Ok(self.opened[position].clone());
         }
         let _lock = source.lock_shared()?;
         let mut segment = Segment::open(source, name, None, &self.trust)?;

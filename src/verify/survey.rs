@@ -13,7 +13,7 @@ use crate::format::seal::Position;
 use crate::format::segment::MAX_RECORDS;
 
 /// What a stretch of the log turned out to hold.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Survey {
     pub first_seq: u64,
     pub first_prev: Hash,
@@ -26,6 +26,8 @@ pub struct Survey {
     /// Where each record was found, or 0.
     lines: Vec<u32>,
     mismatched: Vec<Range<u64>>,
+    /// In an excerpt, the `seq` of each of the leaves, which are those of the records proved.
+    seqs: Option<Vec<u64>>,
 }
 
 enum Seen {
@@ -81,16 +83,44 @@ impl Survey {
         Walk::new(path, signed).finish()
     }
 
+    pub(super) fn of_excerpt() -> Self {
+        Self { seqs: Some(Vec::new()), ..Self::default() }
+    }
+
+    /// Adds an excerpt's record, which must come after the [last](Self::last_proved).
+    pub(super) fn add_proved(&mut self, seq: u64, hash: Hash, line: u32) {
+        self.seqs.get_or_insert_default().push(seq);
+        self.leaves.push(hash);
+        self.lines.push(line);
+    }
+
+    /// A line of an excerpt that is not proved could stand for any record, so it names none.
+    pub(super) fn add_fault(&mut self, finding: Finding) {
+        self.findings.push(finding);
+        self.unsound.push(0..0);
+    }
+
+    pub(super) fn last_proved(&self) -> Option<u64> {
+        self.seqs.as_ref()?.last().copied()
+    }
+
+    fn slot(&self, seq: u64) -> Option<usize> {
+        match &self.seqs {
+            Some(seqs) => seqs.binary_search(&seq).ok(),
+            None => Some(seq.checked_sub(self.first_seq)? as usize),
+        }
+    }
+
     pub fn end_seq(&self) -> u64 {
         self.first_seq + self.leaves.len() as u64
     }
 
     pub fn leaf(&self, seq: u64) -> Option<Hash> {
-        self.leaves.get(seq.checked_sub(self.first_seq)? as usize).copied()
+        self.leaves.get(self.slot(seq)?).copied()
     }
 
     pub fn line_of(&self, seq: u64) -> Option<u64> {
-        let line = *self.lines.get(seq.checked_sub(self.first_seq)? as usize)?;
+        let line = *self.lines.get(self.slot(seq)?)?;
         (line != 0).then_some(line.into())
     }
 

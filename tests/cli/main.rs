@@ -1,5 +1,6 @@
 //! Tests that run the program as its users do.
 
+mod bundles;
 mod fleets;
 mod investigate;
 mod lifecycle;

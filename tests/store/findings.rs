@@ -115,7 +115,7 @@ fn cause<'a>(
             options.anchors = Some(anchors);
             vec![in_file(AnchorMismatch, &format!("anchors/{file}"))]
         }
-        MissingStore => unreachable!("only a fleet can lack a store"),
+        MissingStore | Excerpt => unreachable!("found only in fleets and bundles"),
         UnknownKey => {
             rig.set_key(2);
             rig.record(&Event::several("c", 1));
@@ -152,7 +152,7 @@ fn cause<'a>(
 
 #[test]
 fn each_kind_of_fault_is_found_in_its_place() {
-    for fault in Fault::ALL.iter().filter(|fault| **fault != MissingStore) {
+    for fault in Fault::ALL.iter().filter(|fault| ![MissingStore, Excerpt].contains(fault)) {
         let (_case, rig) = (Case(fault.name().into()), Rig::of_three_days());
         let (mut anchors, mut options) = (Vec::new(), Options::default());
         assert_eq!(rig.verify().findings, []);

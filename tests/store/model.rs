@@ -228,7 +228,7 @@ impl History {
                     Content::Present(bytes) => Held::Text(String::from_utf8(bytes).unwrap()),
                     Content::Expired(_) => Held::Expired,
                     Content::Erased(_) => Held::Erased,
-                    Content::Lost(finding) => panic!("{finding:?}"),
+                    lost => panic!("{lost:?}"),
                 }
             }),
         };

@@ -1,6 +1,7 @@
 //! One module for each command: its arguments, whose doc comments are its help, and a `run`.
 
 mod erase;
+mod export;
 mod key;
 mod reconstruct;
 mod record;
@@ -26,6 +27,7 @@ pub enum Command {
     Show(show::Args),
     Seal(seal::Args),
     Verify(verify::Args),
+    Export(export::Args),
     Key(key::Args),
     Rotate(rotate::Args),
     Erase(erase::Args),
@@ -37,6 +39,7 @@ impl Command {
             Self::Record(args) => record::run(args, settings, ui),
             Self::Seal(args) => seal::run(args, settings, ui),
             Self::Verify(args) => verify::run(args, settings, ui),
+            Self::Export(args) => export::run(args, settings, ui),
             Self::Rotate(args) => rotate::run(args, settings, ui),
             Self::Erase(args) => erase::run(args, settings, ui),
             Self::Key(args) => key::run(args, settings, ui),

@@ -3,6 +3,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use agentaudit::bundle::Bundle;
 use agentaudit::capture::foreign;
 use agentaudit::capture::input::Input;
 use agentaudit::error::{Error, IoContext, Result};
@@ -19,7 +20,7 @@ use rayon::prelude::*;
 use crate::cli::verdict::{self, Scope};
 use crate::cli::{Settings, Status, Ui, junit};
 
-/// Prove that a store, or some of its segments, is unaltered
+/// Prove that stores, segments or a bundle are unaltered
 ///
 /// Checks the chain, the Merkle tree, the signatures and every piece of content, and reports every
 /// fault with its file, line and kind.
@@ -28,13 +29,14 @@ use crate::cli::{Settings, Status, Ui, junit};
 Examples:
   agentaudit verify
   agentaudit verify /backup/store --key recorder.pub --anchor /mnt/anchors --max-age 2h
+  agentaudit verify night-1115.tar --key recorder.pub
   agentaudit verify archive/logs/*.zst --key recorder.pub --through 2027-01-31
   agentaudit verify s3://audit/stores --anchor s3://audit/anchors --shard 2/8 --format junit
   agentaudit verify evidence.jsonl --chain-only
 
 Exit status: 0 intact, 1 tampered, 2 could not run, 3 unproven")]
 pub struct Args {
-    /// Stores, folders of stores, or segment files [default: the store]
+    /// Stores, folders of stores, segment files or bundles [default: the store]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
 
@@ -127,20 +129,23 @@ fn check_chains(paths: &[PathBuf]) -> Result<Report> {
 
 fn check_stores(args: &Args, settings: &Settings, ui: &Ui) -> Result<Report> {
     let paths = if args.paths.is_empty() { &settings.store_paths()? } else { &args.paths };
+    let (bundles, paths): (Vec<_>, Vec<_>) =
+        paths.iter().cloned().partition(|path| path.is_file() && !is_log(path));
+    let mut report = check_bundles(&bundles, args, settings)?;
     let anchors = args
         .anchor
         .iter()
         .map(|path| Location::parse(path)?.anchors())
         .collect::<Result<Vec<_>>>()?
         .concat();
-    let fleet = open(paths, !anchors.is_empty(), settings)?;
+    let fleet = open(&paths, !anchors.is_empty(), settings)?;
     let size = |member: &Member| {
         let head = member.store.head.as_ref().filter(|_| member.only.is_none())?;
         args.shard.is_none().then_some(head.extent.end.seq)
     };
     let records = fleet.members.iter().try_fold(0, |sum: u64, it| sum.checked_add(size(it)?));
     let bar = ui.progress(records, "Verifying {wide_bar} {human_pos} records");
-    fleet.audit(&Options {
+    report.merge(fleet.audit(&Options {
         only: None,
         shard: args.shard.unwrap_or_default(),
         records_only: args.records_only,
@@ -148,14 +153,33 @@ fn check_stores(args: &Args, settings: &Settings, ui: &Ui) -> Result<Report> {
         max_age: args.max_age,
         through: args.through,
         progress: Some(&|records| bar.inc(records)),
-    })
+    })?);
+    Ok(report)
+}
+
+fn check_bundles(paths: &[PathBuf], args: &Args, settings: &Settings) -> Result<Report> {
+    let mut report = Report::default();
+    for path in paths {
+        let bundle = Bundle::open(path, settings.trust(&[])?)?;
+        if !args.anchor.is_empty() || args.through.is_some() || args.shard.is_some() {
+            return Err(Error::new(format!("{} is a bundle, and not a whole log", path.display()))
+                .hint("leave out --anchor, --through and --shard, or verify the store"));
+        }
+        report.merge(bundle.audit(args.records_only)?);
+    }
+    Ok(report)
+}
+
+/// Whether a file is named as a segment's records are, and is no bundle.
+fn is_log(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "jsonl" || ending == "zst")
+        && !Bundle::is_at(path)
 }
 
 fn open(paths: &[PathBuf], has_anchors: bool, settings: &Settings) -> Result<Fleet> {
     let (mut targets, mut is_whole) = (Targets::new(), false);
     for path in paths {
-        let is_log = path.extension().is_some_and(|ending| ending == "jsonl" || ending == "zst");
-        if split_url(path).is_none() && (is_log || path.is_file()) {
+        if split_url(path).is_none() && is_log(path) {
             let (folder, name) = segment_file(path)?;
             let names = targets.entry(Location::Folder(folder)).or_insert(Some(Vec::new()));
             names.iter_mut().for_each(|names| names.push(name));
@@ -185,7 +209,7 @@ fn segment_file(path: &Path) -> Result<(Folder, SegmentName)> {
     path.metadata().cannot("read", path)?;
     let file = path.file_name().and_then(|name| SegmentName::of_file(name.to_str()?));
     let Some((name, ".jsonl" | ".jsonl.zst")) = file else {
-        return Err(Error::new(format!("{} is neither a store nor one of its segments", path.display()))
+        return Err(Error::new(format!("{} is not a store, a segment or a bundle", path.display()))
             .hint("segments are named like audit-2027-01-02.jsonl; for another tool's chained file, use --chain-only"));
     };
     let absolute = std::path::absolute(path).cannot("find", path)?;

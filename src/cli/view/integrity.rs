@@ -112,6 +112,9 @@ fn next_step(coverage: &Coverage, settings: &Settings) -> String {
         _ if coverage.findings.iter().any(lacks_key) => {
             "give the recorder's public key with --key; `agentaudit key` prints it there".into()
         }
+        _ if coverage.findings.iter().all(|finding| finding.kind == Fault::Excerpt) => {
+            "each record is proved; to know that none is left out, ask the recorder for a bundle of this run".into()
+        }
         _ => format!("run `{verify}`"),
     }
 }
