@@ -10,6 +10,7 @@ pub mod fingerprint;
 pub mod flow;
 pub mod format;
 pub mod gate;
+pub mod hook;
 pub mod import;
 pub mod index;
 pub mod investigate;

@@ -6,6 +6,7 @@ use super::{Entry, Rules, append};
 use crate::error::{Error, Result};
 use crate::gate::Gate;
 use crate::json::{Object, Text};
+use crate::redact::Redactor;
 use crate::store::writer::{Warning, Writer};
 
 pub struct LiveRecorder {
@@ -34,6 +35,10 @@ impl LiveRecorder {
     /// Brings the index up to date, for which no call has to wait.
     pub fn tidy(&mut self) -> Result<()> {
         if self.writer.needs_tidying(false) { self.writer.lock()?.tidy() } else { Ok(()) }
+    }
+
+    pub fn redactor(&self) -> &Redactor {
+        &self.rules.redactor
     }
 
     pub fn take_warnings(&mut self) -> Vec<Warning> {

@@ -80,6 +80,12 @@ pub struct Entry {
     id_is_final: bool,
 }
 
+impl Entry {
+    pub fn refusal(&self) -> Option<&Verdict> {
+        self.verdict.as_ref().filter(|verdict| verdict.is_refusal())
+    }
+}
+
 #[derive(Default)]
 struct Batch {
     entries: Vec<Entry>,

@@ -1,10 +1,12 @@
 //! The flags that `record`, `hook` and `proxy` share, and the recorder that they ask for.
 
 use agentaudit::capture::Rules;
+use agentaudit::capture::live::LiveRecorder;
 use agentaudit::capture::withhold::Withholding;
 use agentaudit::error::Result;
 use agentaudit::gate::Gate;
 use agentaudit::gate::requirements::Requirements;
+use agentaudit::gate::stated::{Operator, Stated};
 use agentaudit::import;
 use agentaudit::investigate::questions::Tools;
 use agentaudit::store::writer::Writer;
@@ -62,5 +64,53 @@ impl CaptureArgs {
         let gate = requirements.map(|required| Gate::new(required, writer.trusting(&trust)));
         let rules = Rules::new(&writer, &trust, redactor, withholding, options);
         Ok((writer, rules, gate))
+    }
+
+    pub fn live(&self, settings: &Settings, run_id: Option<&str>) -> Result<LiveRecorder> {
+        let options = import::Options { run_id: run_id.map(Into::into), ..Default::default() };
+        let (writer, rules, gate) = self.open(settings, options)?;
+        Ok(LiveRecorder::new(writer, rules, gate))
+    }
+
+    /// The flags that were given about what is kept.
+    pub fn recording_flags(&self) -> impl Iterator<Item = String> {
+        [("--no-content", self.no_content), ("--mask-personal-data", self.mask_personal_data)]
+            .into_iter()
+            .filter(|(_, given)| *given)
+            .map(|(flag, _)| flag.into())
+    }
+
+    /// The flags that ask for this gate.
+    pub fn gate_flags(&self) -> Vec<String> {
+        let require = self.require.iter().map(|numbers| {
+            format!("--require={}", Vec::from_iter(numbers.iter().map(usize::to_string)).join(","))
+        });
+        let tools = self.tools.iter().map(|patterns| format!("--tools={}", patterns.join(",")));
+        ["--gate".into()].into_iter().chain(require).chain(tools).collect()
+    }
+}
+
+#[derive(clap::Args)]
+pub struct StatedArgs {
+    /// State what a call does not say of itself, such as policy.version=218 (repeatable)
+    ///
+    /// It goes into each decision, over [stated] in config.toml, and the record says that it came
+    /// from a flag.
+    #[arg(long = "set", value_name = "FIELD=VALUE", value_parser = statement)]
+    statements: Vec<(String, Stated)>,
+}
+
+fn statement(text: &str) -> Result<(String, Stated)> {
+    Ok((text.into(), text.parse()?))
+}
+
+impl StatedArgs {
+    pub fn operator(&self, settings: &Settings) -> Operator {
+        let flags = self.statements.iter().map(|(_, stated)| stated.clone()).collect();
+        Operator { config: settings.config.stated.clone(), flags }
+    }
+
+    pub fn flags(&self) -> impl Iterator<Item = String> {
+        self.statements.iter().map(|(text, _)| format!("--set={text}"))
     }
 }

@@ -18,7 +18,7 @@ use std::process::ExitCode;
 
 use agentaudit::evidence::Integrity;
 use agentaudit::verify::finding::Verdict;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use self::commands::Command;
@@ -77,10 +77,13 @@ impl From<Integrity> for Status {
 }
 
 pub fn run() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
+    let Cli { command, global } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return usage_error(&error),
+    };
     allow_many_open_files();
     let mut ui = Ui::new();
-    let status = Settings::load(global).and_then(|settings| command.run(&settings, &mut ui));
+    let status = command.run(Settings::load(global), &mut ui);
     match ui.finish().and(status) {
         Ok(status) => ExitCode::from(status as u8),
         Err(error) => {
@@ -88,6 +91,19 @@ pub fn run() -> ExitCode {
             ExitCode::from(COULD_NOT_RUN)
         }
     }
+}
+
+/// Claude Code takes a hook's status 2 for "block this", which only a gate may say.
+fn usage_error(error: &clap::Error) -> ExitCode {
+    let words = Vec::from_iter(std::env::args_os().skip(1));
+    let commands = Cli::command();
+    let command = words.iter().find(|word| commands.find_subcommand(word).is_some());
+    let is_hook = command.is_some_and(|name| name == "hook");
+    if !error.use_stderr() || !is_hook || words.iter().any(|word| word == "--gate") {
+        error.exit();
+    }
+    _ = error.print();
+    ExitCode::from(Status::Finding as u8)
 }
 
 /// A reader keeps a file open for each segment, and years of them pass the usual soft limit.

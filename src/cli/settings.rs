@@ -68,6 +68,26 @@ impl Settings {
         format!("agentaudit {command}{flags}")
     }
 
+    /// A command's words, with what makes it write to this store under this key wherever it is run.
+    pub fn pinned(&self, mut words: Vec<String>) -> Result<Vec<String>> {
+        let named = |name: &str, path: &Path| -> Result<String> {
+            Ok(format!("{name}={}", std::path::absolute(path).cannot("find", path)?.display()))
+        };
+        let store = self.one_store()?;
+        if !self.args.store.is_empty() || variable("AGENTAUDIT_STORE").is_some() {
+            words.push(named("--store", &store)?);
+        }
+        words.extend(self.args.config.as_ref().map(|path| named("--config", path)).transpose()?);
+        for key in &self.args.key {
+            let as_given = parse_verifiers(key).map(|_| Ok(format!("--key={key}")));
+            words.push(as_given.unwrap_or_else(|| named("--key", key.as_ref()))?);
+        }
+        if let Some(path) = variable(KEY_FILE_VARIABLE) {
+            words.splice(..0, ["env".into(), named(KEY_FILE_VARIABLE, path.as_ref())?]);
+        }
+        Ok(words)
+    }
+
     pub fn store_paths(&self) -> Result<Vec<PathBuf>> {
         if !self.args.store.is_empty() {
             return Ok(self.args.store.clone());

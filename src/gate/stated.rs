@@ -36,11 +36,17 @@ impl Stated {
         Self(members.filter(|(.., value)| !value.is_null()).collect())
     }
 
-    /// Sets the values, over any that are there, and names `source` for each in `stated_by`.
-    pub fn apply(&self, decision: &mut Object, source: &str) {
+    /// Sets the values, over any that are there, and names `source` for each in `stated_by`. An
+    /// event that is no decision takes only its agent.
+    pub fn apply(&self, event: &mut Object, source: &str) {
+        let is_decision = event["kind"].as_str() == Some("decision");
         for (field, key, value) in &self.0 {
-            set_member(decision, field, key, value.clone());
-            set_member(decision, "stated_by", &format!("{field}.{key}"), source.into());
+            if is_decision {
+                set_member(event, "stated_by", &format!("{field}.{key}"), source.into());
+            }
+            if is_decision || *field == "agent" {
+                set_member(event, field, key, value.clone());
+            }
         }
     }
 
@@ -100,8 +106,8 @@ pub struct Operator {
 }
 
 impl Operator {
-    pub fn apply(&self, decision: &mut Object) {
-        self.config.apply(decision, "config");
-        self.flags.iter().for_each(|stated| stated.apply(decision, "flag"));
+    pub fn apply(&self, event: &mut Object) {
+        self.config.apply(event, "config");
+        self.flags.iter().for_each(|stated| stated.apply(event, "flag"));
     }
 }

@@ -73,6 +73,11 @@ impl Verdict {
         !self.refused.is_empty()
     }
 
+    /// For the model, which reads it in place of a result.
+    pub fn reason_for_agent(&self) -> String {
+        format!("agentaudit refused this call, which could not be explained afterwards: {self}.")
+    }
+
     /// Whether a record's body is that of this draft, with or without a verdict.
     pub fn aside(stored: &[u8], draft: &[u8]) -> bool {
         stored.strip_prefix(draft).is_some_and(|rest| rest.is_empty() || rest.starts_with(OPENING))

@@ -27,7 +27,9 @@ pub fn format_of(value: &Json, previous: Format) -> Format {
     let has_any = |keys: &[&str]| keys.iter().any(|key| fields.contains(key));
     let is_typed = || fields["type"].as_str().is_some() && !has_any(&["run_id", "session_id"]);
 
-    if has("event_id") && has_any(&["decision_type", "decision_value", "state_snapshot_ref"]) {
+    if super::hooks::is_payload(fields) {
+        Format::ClaudeHooks
+    } else if has("event_id") && has_any(&["decision_type", "decision_value", "state_snapshot_ref"]) {
         Format::Flat
     } else if has("context_id") && has_any(&["source_type", "content_hash"])
         || has("decision_id") && has_any(&["decision_type", "context_ids", "action_taken"])

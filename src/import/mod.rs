@@ -8,6 +8,7 @@ mod codex;
 mod detect;
 pub mod discover;
 mod events;
+pub mod hooks;
 mod ids;
 mod messages;
 mod records;
@@ -30,6 +31,8 @@ pub enum Format {
     ClaudeCode,
     /// The output of `claude --output-format stream-json`
     ClaudeStream,
+    /// The payloads of Claude Code's hooks
+    ClaudeHooks,
     /// Codex rollouts
     Codex,
     /// The output of `codex exec --json`
@@ -51,6 +54,7 @@ impl Format {
             Format::Native => "native",
             Format::ClaudeCode => "claude-code",
             Format::ClaudeStream => "claude-stream",
+            Format::ClaudeHooks => "claude-hooks",
             Format::Codex => "codex",
             Format::CodexExec => "codex-exec",
             Format::Messages => "messages",
@@ -180,6 +184,10 @@ impl<'a> Import<'a> {
             }
             (Format::Codex, Json::Object(fields)) => self.rollouts.take(line, fields, out)?,
             (Format::CodexExec, Json::Object(fields)) => self.executions.take(line, fields, out),
+            (Format::ClaudeHooks, Json::Object(fields)) if hooks::is_payload(&fields) => {
+                let events = hooks::events(fields, self.source.redactor);
+                events.into_iter().for_each(|event| out.emit(line, format, event))
+            }
             (Format::Flat, Json::Object(fields)) => self.records.flat(line, fields, out),
             (Format::Provenance, Json::Object(fields)) => {
                 self.records.provenance(line, fields, out)?

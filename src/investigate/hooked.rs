@@ -80,6 +80,10 @@ pub(super) fn weave(records: Vec<Checked>) -> (Vec<Checked>, Vec<(Text, Text)>) 
 fn likeness(record: &Checked) -> Option<(Kind, Option<Hash>)> {
     let content = Event::new(&record.fields).slot("/content");
     match record.kind {
+        // A hook hears that a sub-agent was given a task, but not what it says.
+        Kind::Context if record.fields["source_type"].as_str() == Some("agent_prompt") => {
+            Some((record.kind, None))
+        }
         Kind::Compaction if content.is_present() => Some((record.kind, None)),
         Kind::Context | Kind::Decision => Some((record.kind, Some(content.sha256()?))),
         _ => None,

@@ -2,6 +2,7 @@
 
 mod erase;
 mod export;
+mod hook;
 mod key;
 mod reconstruct;
 mod record;
@@ -21,6 +22,7 @@ use super::ui::Ui;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Record(record::Args),
+    Hook(hook::Args),
     Runs(runs::Args),
     Search(search::Args),
     Reconstruct(reconstruct::Args),
@@ -34,8 +36,16 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self, settings: &Settings, ui: &mut Ui) -> Result<Status> {
+    pub fn run(self, settings: Result<Settings>, ui: &mut Ui) -> Result<Status> {
         match self {
+            Self::Hook(args) => hook::run(args, settings, ui),
+            other => other.run_with(&settings?, ui),
+        }
+    }
+
+    fn run_with(self, settings: &Settings, ui: &mut Ui) -> Result<Status> {
+        match self {
+            Self::Hook(_) => unreachable!("it deals with its own failures"),
             Self::Record(args) => record::run(args, settings, ui),
             Self::Seal(args) => seal::run(args, settings, ui),
             Self::Verify(args) => verify::run(args, settings, ui),

@@ -17,6 +17,7 @@ use super::{Event, Format, Output, Source, ids};
 use crate::error::Result;
 use crate::json::{Object, Text};
 use session::Session;
+pub use session::sub_run_id;
 pub use stream::is_line as is_streamed;
 
 /// How many sessions may take turns in one input.

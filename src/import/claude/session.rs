@@ -56,7 +56,7 @@ impl Session {
     pub fn convert(&mut self, mut fields: Object, source: Source) -> Result<Vec<Object>> {
         let nested = self.take_nested(&mut fields);
         self.latest = self.thread_of(&fields);
-        let launched = fields["toolUseResult"]["agentId"].as_id().map(|id| self.run_of(id));
+        let launched = fields["toolUseResult"]["agentId"].as_id().map(|id| sub_run_id(&self.id, id));
         let mut events = self.threads[self.latest].convert(fields, source)?;
         for event in &mut events {
             self.link(event, launched.as_deref());
@@ -107,22 +107,11 @@ impl Session {
     }
 
     fn agent(&mut self, agent_id: &str) -> usize {
-        let run_id = self.run_of(agent_id);
+        let run_id = sub_run_id(&self.id, agent_id);
         *self.by_agent.entry(agent_id.into()).or_insert_with(|| {
             self.threads.push(Thread::new(run_id, Some(self.id.clone())));
             self.threads.len() - 1
         })
-    }
-
-    fn run_of(&self, agent_id: &str) -> Text {
-        // Older agent ids have as few as 24 random bits, so they recur in other sessions.
-        const UNIQUE_LENGTH: usize = 16;
-        const UUID_LENGTH: usize = 36;
-        match (agent_id.len(), self.id.len()) {
-            (UNIQUE_LENGTH.., _) => format_compact!("agent-{agent_id}"),
-            (_, UUID_LENGTH) => format_compact!("agent-{agent_id}-{}", abbreviated(&self.id)),
-            _ => format_compact!("agent-{agent_id}-{}", self.id),
-        }
     }
 
     /// Notes a call that launches a sub-agent, or points its result to the sub-agent's run.
@@ -139,3 +128,15 @@ impl Session {
         }
     }
 }
+
+    pub fn sub_run_id(session: &str, agent_id: &str) -> Text {
+        // Older agent ids have as few as 24 random bits, so they recur in other sessions.
+        const UNIQUE_LENGTH: usize = 16;
+        const UUID_LENGTH: usize = 36;
+        match (agent_id.len(), session.len()) {
+            (UNIQUE_LENGTH.., _) => format_compact!("agent-{agent_id}"),
+            (_, UUID_LENGTH) => format_compact!("agent-{agent_id}-{}", abbreviated(session)),
+            _ => format_compact!("agent-{agent_id}-{session}"),
+        }
+    }
+
