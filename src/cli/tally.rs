@@ -116,8 +116,8 @@ impl<'a> Tally<'a> {
 
 impl Observer for Tally<'_> {
     fn committed(&mut self, input: &Input, entries: &[(Entry, Committed)]) -> Result<()> {
-        for (Entry { line, draft, error, repeats, verdict, .. }, Committed { seq, hash }) in entries
-        {
+        for (entry, Committed { seq, hash }) in entries {
+            let Entry { line, draft, error, repeats, verdict, .. } = entry;
             let (repeat, error) = (repeats.is_some(), error.as_deref());
             self.totals.repeats += u64::from(repeat);
             self.totals.recorded += u64::from(!repeat);
@@ -141,7 +141,7 @@ impl Observer for Tally<'_> {
                     ),
                 );
             }
-            let refusal = verdict.as_ref().filter(|verdict| verdict.is_refusal());
+            let refusal = entry.refusal();
             if let Some(why) = refusal.filter(|_| error.is_none()) {
                 self.totals.refused += 1;
                 let place = input.name.display();

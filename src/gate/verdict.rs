@@ -73,6 +73,11 @@ impl Verdict {
         !self.refused.is_empty()
     }
 
+    /// The questions that were asked, in words.
+    pub fn asked(&self) -> String {
+        questions(&self.required)
+    }
+
     /// For the model, which reads it in place of a result.
     pub fn reason_for_agent(&self) -> String {
         format!("agentaudit refused this call, which could not be explained afterwards: {self}.")
@@ -108,8 +113,11 @@ impl Verdict {
 /// Why a call was refused.
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let numbers = Vec::from_iter(self.refused.iter().map(usize::to_string)).join(", ");
-        let questions = if self.refused.len() == 1 { "question" } else { "questions" };
-        write!(f, "it lacks {} ({questions} {numbers})", self.missing.join(", "))
+        write!(f, "it lacks {} ({})", self.missing.join(", "), questions(&self.refused))
     }
+}
+
+fn questions(numbers: &[usize]) -> String {
+    let listed = Vec::from_iter(numbers.iter().map(usize::to_string)).join(", ");
+    format!("{} {listed}", if numbers.len() == 1 { "question" } else { "questions" })
 }

@@ -29,7 +29,8 @@ pub fn format_of(value: &Json, previous: Format) -> Format {
 
     if super::hooks::is_payload(fields) {
         Format::ClaudeHooks
-    } else if has("event_id") && has_any(&["decision_type", "decision_value", "state_snapshot_ref"]) {
+    } else if has("event_id") && has_any(&["decision_type", "decision_value", "state_snapshot_ref"])
+    {
         Format::Flat
     } else if has("context_id") && has_any(&["source_type", "content_hash"])
         || has("decision_id") && has_any(&["decision_type", "context_ids", "action_taken"])

@@ -14,7 +14,7 @@ use crate::object;
 use crate::redact::Redactor;
 
 /// The `type` of the event that holds a result as the model was given it.
-pub const AS_SEEN: &str = "result_as_seen";
+pub const AS_SEEN: &str = "as_seen";
 
 /// Fields that hold no content. Any other that no event has a place for is kept in `raw`.
 pub const METADATA: [&str; 17] = [
@@ -83,7 +83,7 @@ fn lone_event(name: &str, payload: &mut Object, redactor: &Redactor) -> Option<O
             let launched = payload["tool_response"]["agentId"].as_id();
             let launched = payload["session_id"].as_id().zip(launched);
             let launched = launched.map(|(session, agent)| sub_run_id(session, agent));
-            let result = object! { "result": payload.take("tool_response") };
+            let result = object! { "result": take_result(payload) };
             let mut outcome = outcome(payload, redactor).followed_by(result);
             let launches = matches!(outcome["tool"].as_str(), Some("Task" | "Agent"));
             outcome.set_present("sub_run_id", launched.filter(|_| launches));
@@ -110,6 +110,27 @@ fn lone_event(name: &str, payload: &mut Object, redactor: &Redactor) -> Option<O
         }
         _ => return None,
     })
+}
+
+/// A command's output or a file's text, as text. The rest of the response stays in the payload.
+fn take_result(payload: &mut Object) -> Json {
+    let pointers: &[&str] = match payload["tool_name"].as_str() {
+        Some("Bash") => &["/stdout", "/stderr"],
+        Some("Read") => &["/file/content"],
+        Some("WebFetch") => &["/result"],
+        _ => &[],
+    };
+    let Some(response) = payload.get_mut("tool_response") else { return Json::Null };
+    let take = |pointer: &&str| {
+        let text = response.pointer_mut(pointer)?;
+        text.as_str().is_some_and(|text| !text.is_empty()).then(|| text.take())
+    };
+    let texts = Vec::from_iter(pointers.iter().filter_map(take));
+    match response["stdout"].as_str() {
+        Some("") if texts.is_empty() && !pointers.is_empty() => "".into(),
+        _ if texts.is_empty() => payload.take("tool_response"),
+        _ => Vec::from_iter(texts.iter().filter_map(Json::as_str)).join("\n").into(),
+    }
 }
 
 fn take_call(fields: &mut Object) -> Call {

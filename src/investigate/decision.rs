@@ -1,12 +1,15 @@
 //! One decision, with all that bears on it.
 
-use super::Inquiry;
+use std::borrow::Cow;
+
 use super::event::Event;
 use super::questions::Subject;
 use super::run::Run;
 use super::window::{Origin, Window};
+use super::{Inquiry, hooked};
 use crate::error::Result;
 use crate::evidence::{Checked, Integrity};
+use crate::json::Object;
 
 pub struct Decision<'r> {
     pub run: &'r Run,
@@ -15,6 +18,8 @@ pub struct Decision<'r> {
     pub outcomes: Vec<&'r Checked>,
     /// The record that holds the state: the decision itself, or an earlier one.
     pub state: Option<&'r Checked>,
+    /// Its record's, with what a transcript adds to a hook's.
+    fields: Cow<'r, Object>,
 }
 
 impl Inquiry {
@@ -25,6 +30,7 @@ impl Inquiry {
             window: self.window(run, position)?,
             outcomes: run.outcomes_of(position).collect(),
             state: run.state_at(position),
+            fields: hooked::completed(run, &run.records[position]),
         })
     }
 
@@ -42,7 +48,7 @@ impl Inquiry {
 impl Decision<'_> {
     pub fn subject(&self, integrity: Integrity) -> Subject<'_> {
         Subject {
-            event: Event::new(&self.record.fields),
+            event: Event::new(&self.fields),
             time: self.record.time(),
             window: self.window.items.iter().map(|item| &item.input).collect(),
             integrity,

@@ -3,13 +3,18 @@
 //! The hook's record of a call or result stands. The transcript's becomes a copy, which keeps what
 //! the hook could not see and marks the place in the transcript's order. No clock is relied on.
 
-use foldhash::HashMap;
+use std::borrow::Cow;
+
+use foldhash::{HashMap, HashSet};
 
 use super::event::Event;
+use super::run::Run;
 use crate::evidence::{Checked, Integrity};
 use crate::format::hash::Hash;
 use crate::format::record::Kind;
-use crate::json::{Object, Text};
+use crate::import::hooks::AS_SEEN;
+use crate::json::{Json, Object, Text};
+use crate::object;
 
 pub fn is_from_hook(event: &Object) -> bool {
     event["hook"].as_str().is_some()
@@ -29,8 +34,55 @@ pub fn make_copy(event: &mut Object) {
     event.set("type", "transcript_copy");
     event.set("copy_of", id);
     // Neither the call nor its failure is to be counted twice.
+    let action = event.get_mut("action").and_then(Json::as_object_mut);
+    let schema = action.and_then(|action| action.remove("tool_schema"));
     event.set_aside("action");
     event.set_aside("error");
+    event.set_present("action", schema.map(|schema| object! { "tool_schema": schema }));
+}
+
+/// A call's fields, with the answers that only the transcript's copy of it has.
+pub fn completed<'r>(run: &'r Run, call: &'r Checked) -> Cow<'r, Object> {
+    let copy = named(run, "transcript", call.id()).filter(|_| is_from_hook(&call.fields));
+    let Some(copy) = copy else { return Cow::Borrowed(&call.fields) };
+    let mut fields = call.fields.clone();
+    for name in ["agent", "model", "policy", "human"] {
+        let both = [&copy.fields[name], &fields[name]].into_iter().filter_map(Json::as_object);
+        let mut members = Object::default();
+        both.flat_map(Object::iter).for_each(|(key, value)| members.set(key, value));
+        fields.set_present(name, members.non_empty());
+    }
+    for list in ["refs", "withheld"] {
+        let is_schema = |entry: &&Json| entry["path"].as_str() == Some("/action/tool_schema");
+        let schema = copy.fields[list].items().iter().filter(is_schema);
+        fields.set(list, Json::from_iter(call.fields[list].items().iter().chain(schema)));
+    }
+    Cow::Owned(fields)
+}
+
+/// Whether this holds a result as the model was given it.
+pub fn is_as_seen(record: &Checked) -> bool {
+    is_from_hook(&record.fields) && record.fields["type"].as_str() == Some(AS_SEEN)
+}
+
+/// What the model was told of a call that has no result, as one that was denied has none.
+pub fn told_instead<'r>(run: &'r Run, call: &str) -> Option<&'r Checked> {
+    named(run, "seen", call).filter(|told| is_as_seen(told) && named(run, "result", call).is_none())
+}
+
+pub fn is_only_answer(run: &Run, record: &Checked) -> bool {
+    let call = record.fields["decision_id"].as_id().filter(|_| is_as_seen(record));
+    call.is_some_and(|call| told_instead(run, call).is_some())
+}
+
+/// Whether another hook swapped the call's arguments after ours had seen them.
+pub fn ran_with_other_arguments(call: &Checked, outcome: &Checked) -> bool {
+    let [asked, ran] = [call, outcome].map(|record| record.fields["args_digest"].as_str());
+    asked.zip(ran).is_some_and(|(asked, ran)| asked != ran)
+}
+
+fn named<'r>(run: &'r Run, prefix: &str, call: &str) -> Option<&'r Checked> {
+    run.versions(&format!("{prefix}-{call}")).last().map(|position| &run.records[*position])
 }
 
 /// Puts a hook's records in the transcript's order. Prompts, answers and compactions that both have
@@ -40,10 +92,12 @@ pub(super) fn weave(records: Vec<Checked>) -> (Vec<Checked>, Vec<(Text, Text)>) 
     if !records.iter().any(is_live) {
         return (records, Vec::new());
     }
-    let (mut copies, mut twins) = (HashMap::default(), HashMap::<_, Vec<_>>::default());
+    let (mut copies, mut originals) = (HashMap::default(), HashMap::default());
+    let mut twins = HashMap::<_, Vec<_>>::default();
     for (position, record) in records.iter().enumerate() {
         if record.imported().is_some() && !is_live(record) {
             copies.extend(record.fields["copy_of"].as_id().map(|id| (id, position)));
+            originals.extend(shared_name(&record.fields).map(|_| (record.id(), position)));
             likeness(record)
                 .into_iter()
                 .for_each(|key| twins.entry(key).or_default().push(position));
@@ -52,19 +106,32 @@ pub(super) fn weave(records: Vec<Checked>) -> (Vec<Checked>, Vec<(Text, Text)>) 
 
     let mut places = Vec::from_iter((0..records.len()).map(Some));
     let (mut folded, mut waiting, mut reached) = (Vec::new(), Vec::new(), 0);
+    let mut sources = HashSet::default();
     for (position, record) in records.iter().enumerate().filter(|(_, record)| is_live(record)) {
-        let twin = likeness(record).and_then(|key| {
+        // A file of the payloads that the hook recorded tells the same story from its start.
+        if sources.insert(record.imported()) {
+            reached = 0;
+        }
+        let alike = likeness(record).and_then(|key| {
             let same = twins.get(&key)?;
             same.get(same.partition_point(|twin| *twin < reached)).copied()
         });
+        // An import that got to a call before the hook did has made no copy of it.
+        let original = originals.get(record.id()).copied();
+        let twin = original.filter(|_| !record.fields.contains("gate")).or(alike);
         waiting.push(position);
-        let Some(place) = copies.get(record.id()).copied().or(twin) else { continue };
+        let Some(place) = twin.or(copies.get(record.id()).copied()).or(original) else { continue };
         // What the transcript lacks goes just before the next thing that it has.
         waiting.drain(..).for_each(|position| places[position] = Some(place));
         reached = place + 1;
-        if twin.is_some() && record.integrity() != Integrity::Altered {
-            places[position] = None;
-            folded.push((record.id().into(), records[place].id().into()));
+        let (gone, kept) = match (twin, original) {
+            (Some(twin), _) => (position, twin),
+            (None, Some(original)) => (original, position),
+            (None, None) => continue,
+        };
+        if records[gone].integrity() != Integrity::Altered {
+            places[gone] = None;
+            folded.push((records[gone].id().into(), records[kept].id().into()));
         }
     }
     if reached > 0 {

@@ -2,6 +2,7 @@
 
 mod bundles;
 mod fleets;
+mod hook;
 mod investigate;
 mod lifecycle;
 mod properties;

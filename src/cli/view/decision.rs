@@ -36,6 +36,7 @@ impl Page<'_> {
                 .map_or(styled(FAINT, "not recorded"), |time| plain(moment(time) + " UTC")),
         )?;
         self.integrity(run)?;
+        self.gate(record)?;
         self.gaps(&decision.window)?;
         let versions =
             run.versions(record.id()).iter().filter(|at| run.records[**at].kind == record.kind);
@@ -57,6 +58,7 @@ impl Page<'_> {
             self.heading("Outcome", styled(DOUBTFUL, "none on record"))?;
         }
         decision.outcomes.iter().try_for_each(|outcome| self.outcome(outcome, record))?;
+        self.hook_news(decision)?;
         let ids = run.short_ids();
         self.highlights(run, &ids, &decision.window, record.time())?;
         self.questions(&subject, record)?;

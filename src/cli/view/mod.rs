@@ -7,6 +7,7 @@
 pub mod decision;
 mod diff;
 pub mod files;
+mod gate;
 mod harness;
 pub mod hits;
 pub mod integrity;

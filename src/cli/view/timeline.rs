@@ -3,8 +3,10 @@
 use agentaudit::error::Result;
 use agentaudit::evidence::{Checked, RunSummary};
 use agentaudit::format::record::Kind;
+use agentaudit::gate::Verdict;
 use agentaudit::investigate::Value;
 use agentaudit::investigate::event::{Event, ids_in};
+use agentaudit::investigate::hooked;
 use agentaudit::investigate::run::{Run, is_bookkeeping};
 use agentaudit::investigate::short::ShortIds;
 use agentaudit::investigate::window::Input;
@@ -12,6 +14,7 @@ use agentaudit::time::Time;
 use anstyle::Style;
 use foldhash::HashSet;
 
+use super::gate::{SWAPPED, why_refused};
 use super::harness::{Routine, readable};
 use super::line::{Line, blank, joined, plain, styled};
 use super::page::{ALL, Page};
@@ -40,7 +43,10 @@ struct Timeline<'p, 'a, 'r> {
 
 impl Page<'_> {
     pub fn timeline(&mut self, run: &Run) -> Result<()> {
-        let is_shown = |position: &usize| self.full || !is_bookkeeping(&run.records[*position]);
+        let is_shown = |position: &usize| {
+            let record = &run.records[*position];
+            self.full || !is_bookkeeping(record) || hooked::is_only_answer(run, record)
+        };
         let shown = Vec::from_iter((0..run.records.len()).filter(is_shown));
         let summary = run.summary();
         self.run_header(run, &summary, run.records.len() - shown.len())?;
@@ -105,6 +111,7 @@ impl Page<'_> {
         let failed = failed.count() as u64;
         let unparsed =
             run.records.iter().filter(|record| record.kind == Kind::Unparsed).count() as u64;
+        let refused = run.records.iter().filter_map(|record| Verdict::refusal(&record.fields));
         let redactions =
             events.iter().filter_map(|event| event.get("/redactions").as_number::<u64>());
         let counted = |style, number: u64, noun, rest| match number {
@@ -113,6 +120,7 @@ impl Page<'_> {
         };
         let steps = [
             plain(count(summary.calls, "call")),
+            counted(BAD, refused.count() as u64, "refusal", ""),
             counted(BAD, summary.errors.saturating_sub(failed + unparsed), "error", ""),
             counted(DOUBTFUL, unparsed, "unparsed line", ""),
             counted(BAD, failed, "input", " FAILED TO LOAD"),
@@ -209,6 +217,8 @@ impl Timeline<'_, '_, '_> {
         if body.text().is_some() && body.text() == error.text() {
             body = Value::Absent;
         }
+        let is_swapped = call
+            .is_some_and(|call| hooked::ran_with_other_arguments(&self.run.records[call], record));
         let title = match record.kind {
             Kind::Decision if is_call(record) && self.page.full => phrase::tool(record),
             Kind::Decision if is_call(record) => {
@@ -218,7 +228,9 @@ impl Timeline<'_, '_, '_> {
             Kind::Outcome if event.slot("/draft/after").is_present() => {
                 styled(FAINT, "(with a draft)")
             }
+            Kind::Outcome if is_swapped => styled(DOUBTFUL, format!("({SWAPPED})")),
             Kind::Outcome => Line::default(),
+            Kind::Event if hooked::is_as_seen(record) => Line::default(),
             Kind::Compaction => compaction_title(&event, &self.ids),
             Kind::Unparsed => phrase::tagged("line ", event.get("/line")),
             _ => self.other_title(record, &event)?,
@@ -239,6 +251,9 @@ impl Timeline<'_, '_, '_> {
             let body = self.page.preview(&body, if quiet { FAINT } else { PLAIN }, lines);
             let body = if is_call(record) { Line::default() } else { body };
             self.entry(lead, joined("  ", [title, error, body]), lines)?;
+        }
+        if label == "REFUSED" {
+            self.page.row(blank(self.indent()), why_refused(record), self.page.limit(2))?;
         }
         self.page.mark_if_altered(blank(self.indent() - LABEL_WIDTH), record)
     }
@@ -316,6 +331,8 @@ impl Timeline<'_, '_, '_> {
 fn label(record: &Checked, input: &Input) -> (&'static str, Style, (usize, usize)) {
     let failed = input.error.is_present();
     match (record.kind, input.source_type.as_deref()) {
+        _ if Verdict::refusal(&record.fields).is_some() => ("REFUSED", BAD, (3, 4)),
+        _ if hooked::is_as_seen(record) => ("told", DOUBTFUL, (2, 4)),
         (Kind::Context, _) if failed => ("FAILED", BAD, (3, 4)),
         (Kind::Context, Some("user_prompt" | "agent_prompt")) => ("prompt", GOOD, (4, 8)),
         (Kind::Context, Some("system")) => ("system", PLAIN, (1, 2)),

@@ -56,7 +56,8 @@ impl Session {
     pub fn convert(&mut self, mut fields: Object, source: Source) -> Result<Vec<Object>> {
         let nested = self.take_nested(&mut fields);
         self.latest = self.thread_of(&fields);
-        let launched = fields["toolUseResult"]["agentId"].as_id().map(|id| sub_run_id(&self.id, id));
+        let launched =
+            fields["toolUseResult"]["agentId"].as_id().map(|id| sub_run_id(&self.id, id));
         let mut events = self.threads[self.latest].convert(fields, source)?;
         for event in &mut events {
             self.link(event, launched.as_deref());
@@ -129,14 +130,13 @@ impl Session {
     }
 }
 
-    pub fn sub_run_id(session: &str, agent_id: &str) -> Text {
-        // Older agent ids have as few as 24 random bits, so they recur in other sessions.
-        const UNIQUE_LENGTH: usize = 16;
-        const UUID_LENGTH: usize = 36;
-        match (agent_id.len(), session.len()) {
-            (UNIQUE_LENGTH.., _) => format_compact!("agent-{agent_id}"),
-            (_, UUID_LENGTH) => format_compact!("agent-{agent_id}-{}", abbreviated(session)),
-            _ => format_compact!("agent-{agent_id}-{session}"),
-        }
+pub fn sub_run_id(session: &str, agent_id: &str) -> Text {
+    // Older agent ids have as few as 24 random bits, so they recur in other sessions.
+    const UNIQUE_LENGTH: usize = 16;
+    const UUID_LENGTH: usize = 36;
+    match (agent_id.len(), session.len()) {
+        (UNIQUE_LENGTH.., _) => format_compact!("agent-{agent_id}"),
+        (_, UUID_LENGTH) => format_compact!("agent-{agent_id}-{}", abbreviated(session)),
+        _ => format_compact!("agent-{agent_id}-{session}"),
     }
-
+}
