@@ -27,6 +27,11 @@ impl Error {
         self
     }
 
+    /// The message and its cause, on one line.
+    pub fn in_full(&self) -> String {
+        self.cause.as_ref().map_or(self.to_string(), |cause| format!("{self}: {cause}"))
+    }
+
     pub fn next_step(&self) -> Option<&str> {
         self.hint.as_deref()
     }

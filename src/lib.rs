@@ -17,6 +17,7 @@ pub mod investigate;
 pub mod json;
 pub mod key;
 pub mod location;
+pub mod proxy;
 pub mod redact;
 pub mod remote;
 pub mod shard;

@@ -1,15 +1,18 @@
 //! The flags that `record`, `hook` and `proxy` share, and the recorder that they ask for.
 
+use std::sync::Arc;
+
 use agentaudit::capture::Rules;
 use agentaudit::capture::live::LiveRecorder;
 use agentaudit::capture::withhold::Withholding;
-use agentaudit::error::Result;
+use agentaudit::error::{IoContext, Result};
 use agentaudit::gate::Gate;
 use agentaudit::gate::requirements::Requirements;
 use agentaudit::gate::stated::{Operator, Stated};
 use agentaudit::import;
 use agentaudit::investigate::questions::Tools;
 use agentaudit::store::writer::Writer;
+use signal_hook::consts::SIGXFSZ;
 
 use super::Settings;
 
@@ -54,6 +57,8 @@ impl CaptureArgs {
         settings: &Settings,
         mut options: import::Options,
     ) -> Result<(Writer, Rules, Option<Gate>)> {
+        // A limit on file sizes then fails the write, as a full disk does, instead of killing us.
+        signal_hook::flag::register(SIGXFSZ, Arc::default()).cannot("handle", "signals")?;
         let requirements = self.requirements(settings)?;
         let withholding = Withholding::new(&settings.config.record, self.no_content)?;
         let (writer, redactor) = settings.writer(self.mask_personal_data)?;

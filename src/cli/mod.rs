@@ -81,7 +81,10 @@ pub fn run() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return usage_error(&error),
     };
-    allow_many_open_files();
+    // The proxy's server is to inherit the limits as they were.
+    if !matches!(command, Command::Proxy(_)) {
+        allow_many_open_files();
+    }
     let mut ui = Ui::new();
     let status = command.run(Settings::load(global), &mut ui);
     match ui.finish().and(status) {

@@ -96,8 +96,7 @@ impl Ui {
     }
 
     pub fn error(&self, error: &Error) {
-        let cause = std::error::Error::source(error).map(|cause| format!(": {cause}"));
-        label(BAD, "error", &format!("{error}{}", cause.unwrap_or_default()));
+        label(BAD, "error", &error.in_full());
         error.next_step().inspect(|step| self.hint(step));
     }
 

@@ -1,7 +1,7 @@
 //! Turns what agents and their harnesses write into native events.
 
-mod blocks;
-mod calls;
+pub(crate) mod blocks;
+pub(crate) mod calls;
 pub mod chain;
 mod claude;
 mod codex;

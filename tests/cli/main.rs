@@ -2,10 +2,12 @@
 
 mod bundles;
 mod fleets;
+mod gate;
 mod hook;
 mod investigate;
 mod lifecycle;
 mod properties;
+mod proxy;
 mod record;
 mod sandbox;
 mod tampering;

@@ -4,6 +4,7 @@ mod erase;
 mod export;
 mod hook;
 mod key;
+mod proxy;
 mod reconstruct;
 mod record;
 mod rotate;
@@ -23,6 +24,7 @@ use super::ui::Ui;
 pub enum Command {
     Record(record::Args),
     Hook(hook::Args),
+    Proxy(proxy::Args),
     Runs(runs::Args),
     Search(search::Args),
     Reconstruct(reconstruct::Args),
@@ -39,13 +41,14 @@ impl Command {
     pub fn run(self, settings: Result<Settings>, ui: &mut Ui) -> Result<Status> {
         match self {
             Self::Hook(args) => hook::run(args, settings, ui),
+            Self::Proxy(args) => proxy::run(args, settings?),
             other => other.run_with(&settings?, ui),
         }
     }
 
     fn run_with(self, settings: &Settings, ui: &mut Ui) -> Result<Status> {
         match self {
-            Self::Hook(_) => unreachable!("it deals with its own failures"),
+            Self::Hook(_) | Self::Proxy(_) => unreachable!("these take the settings whole"),
             Self::Record(args) => record::run(args, settings, ui),
             Self::Seal(args) => seal::run(args, settings, ui),
             Self::Verify(args) => verify::run(args, settings, ui),

@@ -9,7 +9,7 @@ use agentaudit::error::{Error, IoContext, Result};
 use agentaudit::format::segment::LOGS;
 use agentaudit::import::discover::{self, Harness};
 use agentaudit::import::{self, Format, tree};
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::cli::gating::CaptureArgs;
 use crate::cli::tally::Tally;
@@ -153,7 +153,5 @@ fn stop_on_signals() -> io::Result<Stop> {
         signal_hook::flag::register(signal, stopping.clone())?;
         signal_hook::low_level::pipe::register(signal, stop.trigger()?)?;
     }
-    // A limit on file sizes then fails the write, as a full disk does, instead of killing us.
-    signal_hook::flag::register(SIGXFSZ, Arc::default())?;
     Ok(stop)
 }
