@@ -24,20 +24,17 @@ const MOST_BYTES_BEHIND: u64 = 1 << 20;
 /// How far back to look for a run's previous verdict, before reading the whole run.
 const TAIL_BYTES: u64 = 512 << 10;
 
-/// What an id means outside the run that cites it.
-#[derive(Clone)]
-enum Holder {
-    Nobody,
-    One(Note),
-    Several,
+/// The first record that has an id, and the first that has it too and is no exact repeat.
+#[derive(Default)]
+struct Holder {
+    first: Option<Note>,
+    rival: Option<Note>,
 }
 
 impl Holder {
     fn add(&mut self, note: &Note) {
-        match self {
-            Self::Nobody => *self = Self::One(note.clone()),
-            Self::One(only) if only.digest == note.digest => {}
-            _ => *self = Self::Several,
+        if self.first.get_or_insert_with(|| note.clone()).digest != note.digest {
+            self.rival.get_or_insert_with(|| note.clone());
         }
     }
 }
@@ -100,10 +97,10 @@ impl History {
     }
 
     pub fn note(&mut self, fields: &Object, time: Option<Time>, body: &[u8]) {
-        let note = Note::new(fields, time, body);
+        let note = Note::new(self.start.seq + self.notes.len() as u64, fields, time, body);
         self.by_run.entry(note.run.clone()).or_default().push(self.notes.len());
         self.in_run.insert((note.run.clone(), note.id.clone()), note.as_input);
-        self.noted_holders.entry(note.id.clone()).or_insert(Holder::Nobody).add(&note);
+        self.noted_holders.entry(note.id.clone()).or_default().add(&note);
         self.notes.push(note);
     }
 
@@ -120,7 +117,7 @@ impl History {
         }
         self.find_holders(&unknown(self))?;
         let sight = |id: &&str| {
-            self.in_run.get(&key(id)).copied().unwrap_or_else(|| self.elsewhere(run, id))
+            self.in_run.get(&key(id)).copied().unwrap_or_else(|| self.elsewhere(run, id, u64::MAX))
         };
         Ok(ids.iter().map(sight).fold(Sight::default(), std::ops::Add::add))
     }
@@ -162,7 +159,7 @@ impl History {
             let absent = note.kept().iter().filter(|id| !replay.marks.contains_key(*id));
             let absent = absent.filter(|_| !replay.is_partial).map(Text::as_str);
             self.find_holders(&Vec::from_iter(absent))?;
-            if replay.follow(note, |id| self.elsewhere(run, id)).is_none() {
+            if replay.follow(note, |id| self.elsewhere(run, id, note.seq)).is_none() {
                 return Ok(None);
             }
         }
@@ -198,28 +195,21 @@ impl History {
         let new = Vec::from_iter(ids.iter().filter(|id| !self.earlier_holders.contains_key(**id)));
         let lookups = Vec::from_iter(new.iter().map(|id| Lookup::Exact(Field::Id, id)));
         let (notes, _) = self.earlier(&lookups)?;
-        self.earlier_holders.extend(new.into_iter().map(|id| (Text::from(*id), Holder::Nobody)));
+        self.earlier_holders.extend(new.into_iter().map(|id| (Text::from(*id), Holder::default())));
         for note in notes {
-            self.earlier_holders.entry(note.id.clone()).or_insert(Holder::Nobody).add(&note);
+            self.earlier_holders.entry(note.id.clone()).or_default().add(&note);
         }
         Ok(())
     }
 
     /// For an id that [`find_holders`](Self::find_holders) was given, and that the run lacked.
-    fn elsewhere(&self, run: &str, id: &str) -> Sight {
-        match (self.earlier_holders.get(id), self.noted_holders.get(id)) {
-            (Some(Holder::One(only)), None) | (Some(Holder::Nobody), Some(Holder::One(only)))
-                if only.run != run =>
-            {
-                only.as_input
-            }
-            (Some(Holder::One(only)), Some(Holder::One(again)))
-                if only.run != run && only.digest == again.digest =>
-            {
-                only.as_input
-            }
-            _ => Sight::UNKNOWN,
-        }
+    /// Only the records before `seq` count.
+    fn elsewhere(&self, run: &str, id: &str, seq: u64) -> Sight {
+        let holders = self.earlier_holders.get(id).into_iter().chain(self.noted_holders.get(id));
+        let notes = holders.flat_map(|holder| holder.first.iter().chain(&holder.rival));
+        let mut notes = notes.filter(|note| note.seq < seq);
+        let only = notes.next().filter(|first| notes.all(|note| note.digest == first.digest));
+        only.filter(|only| only.run != run).map_or(Sight::UNKNOWN, |only| only.as_input)
     }
 
     /// The matching records from before `start`, and whether any may be altered or missing.

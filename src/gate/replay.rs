@@ -15,6 +15,7 @@ use crate::time::Time;
 pub struct Note {
     pub run: Text,
     pub id: Text,
+    pub seq: u64,
     /// Tells exact repeats.
     pub digest: u64,
     /// What it is to a decision that cites it.
@@ -31,7 +32,7 @@ struct Compaction {
 }
 
 impl Note {
-    pub fn new(fields: &Object, time: Option<Time>, body: &[u8]) -> Self {
+    pub fn new(seq: u64, fields: &Object, time: Option<Time>, body: &[u8]) -> Self {
         let (event, text) = (Event::new(fields), |key| fields[key].as_id().map(Text::from));
         let (input, kind) =
             (Input::of_event(&event, time), event.text("/kind").and_then(Kind::parse));
@@ -43,6 +44,7 @@ impl Note {
         Self {
             run: text("run_id").unwrap_or_default(),
             id: text("id").unwrap_or_default(),
+            seq,
             digest: xxh3_64(body),
             as_input: Sight::of([&input]),
             is_taken_in: kind == Some(Kind::Context)
@@ -52,7 +54,7 @@ impl Note {
     }
 
     pub fn of(record: &Record) -> Self {
-        Self::new(&record.fields, record.time(), record.body())
+        Self::new(record.seq, &record.fields, record.time(), record.body())
     }
 
     /// The ids that a compaction keeps in the window.
