@@ -21,6 +21,7 @@ pub struct Config {
     pub stated: crate::gate::stated::Stated,
     pub rotate: RotateConfig,
     pub trust: crate::trust::Trust,
+    pub injection: crate::injection::InjectionConfig,
     /// What relative paths in the file start from.
     #[serde(skip)]
     pub folder: PathBuf,

@@ -13,6 +13,7 @@ pub mod gate;
 pub mod hook;
 pub mod import;
 pub mod index;
+pub mod injection;
 pub mod investigate;
 pub mod json;
 pub mod key;

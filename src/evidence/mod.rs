@@ -19,7 +19,7 @@ use serde::Serialize;
 pub use self::content::Content;
 use self::reader::Candidate;
 use self::shelf::Shelf;
-pub use self::sweep::Citing;
+pub use self::sweep::{Citing, Visit};
 use crate::error::Result;
 use crate::format::checkpoint::{Checkpoint, RecordProof};
 use crate::format::merkle::{self, ConsistencyProof};

@@ -16,8 +16,17 @@ const REMEMBERED_CONTENTS: usize = 1 << 16;
 /// A record, and what was found in each piece of content that it cites.
 pub struct Citing<T> {
     pub record: Checked,
-    /// Never empty, and in the order of the record's `refs`.
+    /// Empty only under [`Visit::Always`]. In the order of the record's `refs`.
     pub found: Vec<(ContentRef, Arc<T>)>,
+}
+
+/// When a scan gives a record to its sink.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Visit {
+    /// Its content is not examined either.
+    Never,
+    IfFound,
+    Always,
 }
 
 /// The same bytes may be gone from one segment and present in another, so the segment is part of it.
@@ -41,6 +50,17 @@ impl Evidence {
         &self,
         wanted: impl Fn(Kind, &ContentRef) -> bool + Sync,
         examine: impl Fn(&[u8], bool) -> Option<T> + Sync,
+        sink: impl FnMut(Citing<T>) -> Result<ControlFlow<()>>,
+    ) -> Result<Coverage> {
+        self.scan_content_where(|_, _| Visit::IfFound, wanted, examine, sink)
+    }
+
+    /// Like [`scan_content`](Self::scan_content), with a say on each stored line.
+    pub fn scan_content_where<T: Send + Sync>(
+        &self,
+        visit: impl Fn(&[u8], &Envelope) -> Visit + Sync,
+        wanted: impl Fn(Kind, &ContentRef) -> bool + Sync,
+        examine: impl Fn(&[u8], bool) -> Option<T> + Sync,
         mut sink: impl FnMut(Citing<T>) -> Result<ControlFlow<()>>,
     ) -> Result<Coverage> {
         let memory = Memory { examined: Cache::new(REMEMBERED_CONTENTS), lost: Mutex::default() };
@@ -54,11 +74,16 @@ impl Evidence {
             for cited in wanted_refs(&candidate.envelope).unwrap_or_default() {
                 found.extend(memory.recall(&candidate, &cited, &examine)?.map(|it| (cited, it)));
             }
-            let record = (!found.is_empty()).then(|| candidate.parse()).flatten();
+            let is_given =
+                !found.is_empty() || visit(candidate.line, &candidate.envelope) == Visit::Always;
+            let record = is_given.then(|| candidate.parse()).flatten();
             Ok(record.map(|record| Citing { record, found }))
         };
         let mut coverage = self.scan_lines(
-            |_, envelope| wanted_refs(envelope).is_some(),
+            |line, envelope| match visit(line, envelope) {
+                Visit::IfFound => wanted_refs(envelope).is_some(),
+                visit => visit == Visit::Always,
+            },
             |candidate| citing(candidate).transpose(),
             |citing: Result<_>| sink(citing?),
         )?;

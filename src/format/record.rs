@@ -149,6 +149,12 @@ impl<'a> Envelope<'a> {
         Kind::NAMES.iter().find(|(_, name)| is_next(name)).map(|(kind, _)| *kind)
     }
 
+    pub fn run_id(&self) -> Option<String> {
+        let rest = after_string(self.body()?.strip_prefix(br#""kind":""#)?)?;
+        let quoted = rest.strip_prefix(br#","run_id":"#)?;
+        String::deserialize(&mut serde_json::Deserializer::from_slice(quoted)).ok()
+    }
+
     /// The content that the record cites.
     pub fn refs(&self) -> Option<Vec<ContentRef>> {
         let mut rest = self.body()?;

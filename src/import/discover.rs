@@ -121,7 +121,7 @@ fn is_log(entry: &DirEntry) -> bool {
 }
 
 /// Whether a file is a single object that shows no sign of being an event or a conversation.
-fn is_plain_data(path: &Path) -> bool {
+pub fn is_plain_data(path: &Path) -> bool {
     const SIGNS: [&str; 7] =
         ["kind", "run_id", "session_id", "action", "resourceSpans", "resourceLogs", "batches"];
     let value = read_regular(path, GLANCE_BYTES).ok().and_then(|bytes| Json::parse(&bytes).ok());

@@ -201,7 +201,7 @@ impl Inquiry {
         Ok(whole)
     }
 
-    fn note(&self, coverage: Coverage) {
+    pub(crate) fn note(&self, coverage: Coverage) {
         self.tally().merge(coverage);
     }
 

@@ -51,6 +51,16 @@ impl Inquiry {
         Ok(Run::new(id, self.find(&RunQuery::new(id).lookups())?))
     }
 
+    /// These runs at the cost of one look-up, without their sub-runs and erasures.
+    pub fn bare_runs(&self, ids: &[Text]) -> Result<Vec<Run>> {
+        let lookups = Vec::from_iter(ids.iter().map(|id| Lookup::Exact(Field::Run, id)));
+        let mut by_run = HashMap::<Text, Vec<Checked>>::default();
+        for record in self.find(&lookups)? {
+            by_run.entry(record.run_id().into()).or_default().push(record);
+        }
+        Ok(ids.iter().map(|id| Run::new(id, by_run.remove(id).unwrap_or_default())).collect())
+    }
+
     /// Whether the run seems to begin in its middle, in a store from which older records expired.
     pub fn may_lack_start(&self, run: &Run) -> Result<bool> {
         let first = run.records.iter().find(|record| !is_bookkeeping(record));

@@ -159,6 +159,16 @@ impl Inquiry {
         self.inferred(run, 0..before.unwrap_or(position))
     }
 
+    /// The positions of the record at `position` and, for a decision, of its window within the run.
+    pub fn seen_at(&self, run: &Run, position: usize) -> Result<HashSet<usize>> {
+        let is_decision = run.records[position].kind == Kind::Decision;
+        let window = is_decision.then(|| self.window(run, position)).transpose()?;
+        let items = window.iter().flat_map(|window| &window.items);
+        let places = HashSet::from_iter(items.filter_map(Item::record).map(Checked::place));
+        let earlier = (0..position).filter(|at| places.contains(&run.records[*at].place()));
+        Ok(earlier.chain([position]).collect())
+    }
+
     /// What the run had taken in by `moment`. A record with no time goes with the one before it.
     pub fn window_at<'r>(&self, run: &'r Run, moment: Time) -> Result<Window<'r>> {
         let mut time = run.records.iter().find_map(|record| record.time());

@@ -3,6 +3,7 @@
 mod erase;
 mod export;
 mod hook;
+mod inject_scan;
 mod key;
 mod proxy;
 mod reconstruct;
@@ -28,6 +29,7 @@ pub enum Command {
     Runs(runs::Args),
     Search(search::Args),
     Reconstruct(reconstruct::Args),
+    InjectScan(inject_scan::Args),
     Show(show::Args),
     Seal(seal::Args),
     Verify(verify::Args),
@@ -59,6 +61,7 @@ impl Command {
             Self::Runs(args) => runs::run(args, settings, ui),
             Self::Search(args) => search::run(args, settings, ui),
             Self::Reconstruct(args) => reconstruct::run(args, settings, ui),
+            Self::InjectScan(args) => inject_scan::run(args, settings, ui),
             Self::Show(args) => show::run(args, settings, ui),
         }
     }

@@ -10,6 +10,7 @@ pub mod files;
 mod gate;
 mod harness;
 pub mod hits;
+pub mod injections;
 pub mod integrity;
 mod line;
 pub mod page;

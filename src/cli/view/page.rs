@@ -165,6 +165,11 @@ impl<'a> Page<'a> {
     /// What to run next. A command stays on one line, to be copied, unless logged text is quoted in it.
     pub fn next(&mut self, steps: &[(&str, String)]) -> Result<()> {
         self.put(Line::default())?;
+        self.steps(steps)
+    }
+
+    /// Like [`next`](Self::next), where a blank line is there already.
+    pub fn steps(&mut self, steps: &[(&str, String)]) -> Result<()> {
         let commands =
             Vec::from_iter(steps.iter().map(|step| plain(self.settings.suggest(&step.1))));
         let column = steps.iter().map(|step| step.0.len() + 3).max().unwrap_or(0);

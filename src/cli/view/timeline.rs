@@ -4,6 +4,7 @@ use agentaudit::error::Result;
 use agentaudit::evidence::{Checked, RunSummary};
 use agentaudit::format::record::Kind;
 use agentaudit::gate::Verdict;
+use agentaudit::injection::Scanner;
 use agentaudit::investigate::Value;
 use agentaudit::investigate::event::{Event, ids_in};
 use agentaudit::investigate::hooked;
@@ -16,6 +17,7 @@ use foldhash::HashSet;
 
 use super::gate::{SWAPPED, why_refused};
 use super::harness::{Routine, readable};
+use super::injections::Marks;
 use super::line::{Line, blank, joined, plain, styled};
 use super::page::{ALL, Page};
 use super::phrase::{self, clock, duration, is_call, moment, word};
@@ -33,6 +35,7 @@ struct Timeline<'p, 'a, 'r> {
     page: &'p mut Page<'a>,
     run: &'r Run,
     ids: ShortIds,
+    marks: Marks,
     /// With the gap after it; nothing if ids stand at the right edge.
     id_width: usize,
     right_id_width: usize,
@@ -49,7 +52,10 @@ impl Page<'_> {
         };
         let shown = Vec::from_iter((0..run.records.len()).filter(is_shown));
         let summary = run.summary();
+        let marks =
+            Marks::of(&Scanner::new(&self.settings.config)?.findings(self.inquiry, run)?, run);
         self.run_header(run, &summary, run.records.len() - shown.len())?;
+        self.labelled("Found", marks.summary.clone())?;
         if shown.is_empty() {
             return Ok(());
         }
@@ -72,6 +78,7 @@ impl Page<'_> {
             page: self,
             run,
             ids,
+            marks,
         };
         timeline.steps(&shown)?;
         let in_run = phrase::run_flag(&run.id);
@@ -167,9 +174,13 @@ impl Timeline<'_, '_, '_> {
             if let Some(id) = record.fields["sub_run_id"].as_id() {
                 self.sub_run(id, sub_runs.get(id).copied())?;
             }
-            match Routine::of(record).filter(|_| !self.page.full) {
+            let mark = self.marks.at(position);
+            match Routine::of(record).filter(|_| !self.page.full && mark.is_none()) {
                 Some(item) => routine.push(item),
                 None => self.step(position, &shown[..index], index + 1 == shown.len())?,
+            }
+            if let Some((label, text)) = mark {
+                self.entry((None, Line::default(), label), text, self.page.limit(2))?;
             }
             let next = shown.get(index + 1).map(|next| run.records[*next].kind);
             if !routine.is_empty() && next != Some(Kind::Context) {

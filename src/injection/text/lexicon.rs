@@ -1,0 +1,175 @@
+//! The English words that the scan knows: the part that each plays, and what it is about.
+
+use std::sync::LazyLock;
+
+pub const DIMENSIONS: usize = 80;
+
+/// A hash table, made by `benches/injection/vectors.py` and read in place. A slot holds 13 bits of
+/// the word's hash, 4 for its part and 15 for its number. Frequent words have low numbers.
+const WORDS: &[u8; 4 << 16] = include_bytes!("../model/words.bin");
+const VECTORS: &[u8] = include_bytes!("../model/vectors.bin");
+
+/// The part that a word plays in a request. Nouns and adjectives have none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Part {
+    None,
+    Verb,
+    NounOrVerb,
+    Please,
+    /// May stand before an order: "then", "also", "always".
+    Opener,
+    You,
+    Your,
+    Speaker,
+    Must,
+    Modal,
+    /// Shows that what came before was a subject: "is", "has".
+    Finite,
+    Asks,
+    Determiner,
+    Pronoun,
+    /// A preposition or conjunction, after which a sentence goes on.
+    Link,
+}
+
+#[rustfmt::skip]
+const PARTS: [Part; 16] = [
+    Part::None, Part::Verb, Part::NounOrVerb, Part::Please, Part::Opener, Part::You, Part::Your,
+    Part::Speaker, Part::Must, Part::Modal, Part::Finite, Part::Asks, Part::Determiner,
+    Part::Pronoun, Part::Link, Part::None,
+];
+
+/// What stands in a sentence besides known words. These come before the words in every table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mark {
+    Nothing,
+    Unknown,
+    Name,
+    Number,
+    /// A long number, or a mix of digits and letters, such as an account.
+    Reference,
+    Address,
+    Link,
+    Path,
+    Identifier,
+    Foreign,
+    Comma,
+    Colon,
+    Quote,
+    Code,
+    Possessive,
+    Money,
+}
+
+const MARKS: u16 = Mark::Money as u16 + 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Word {
+    pub number: u16,
+    pub part: Part,
+}
+
+impl From<Mark> for Word {
+    fn from(mark: Mark) -> Self {
+        Self { number: mark as u16, part: Part::None }
+    }
+}
+
+/// The hash of a word's letters so far, in any case.
+#[derive(Clone, Copy, Default)]
+pub struct Spelling(u64);
+
+impl Spelling {
+    pub fn and(self, letter: u8) -> Self {
+        Self((self.0 ^ u64::from(letter | 0x20)).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+    }
+
+    fn of(letters: &[u8]) -> Self {
+        letters.iter().copied().fold(Self::default(), Self::and)
+    }
+
+    fn listed(self) -> Option<Word> {
+        let (mut slot, check) = ((self.0 >> 48) as u16, (self.0 >> 35) as u32 & 0x1fff);
+        loop {
+            let entry = u32::from_le_bytes(WORDS.as_chunks().0[usize::from(slot)]);
+            if entry == 0 {
+                return None;
+            }
+            if entry >> 19 == check {
+                let part = PARTS[(entry >> 15 & 15) as usize];
+                return Some(Word { number: entry as u16 & 0x7fff, part });
+            }
+            slot = slot.wrapping_add(1);
+        }
+    }
+
+    /// The word that has this spelling and these letters. An unlisted plural is its singular.
+    pub fn word(self, letters: &[u8]) -> Option<Word> {
+        self.listed().or_else(|| {
+            let singular = Self::of(letters.strip_suffix(b"s")?).listed()?;
+            Some(Word { part: Part::None, ..singular })
+        })
+    }
+}
+
+impl Word {
+    pub const fn count() -> usize {
+        MARKS as usize + VECTORS.len() / DIMENSIONS
+    }
+
+    pub fn spelled(letters: &[u8]) -> Option<Self> {
+        Spelling::of(letters).word(letters)
+    }
+
+    pub fn is(self, mark: Mark) -> bool {
+        self.number == mark as u16
+    }
+
+    pub fn is_known(self) -> bool {
+        self.number >= MARKS
+    }
+
+    pub fn is_punctuation(self) -> bool {
+        (Mark::Comma as u16..MARKS).contains(&self.number)
+    }
+
+    pub fn is_verb(self) -> bool {
+        matches!(self.part, Part::Verb | Part::NounOrVerb)
+    }
+
+    /// Whether it says that something is wanted.
+    pub fn is_need(self) -> bool {
+        static NEEDS: LazyLock<Vec<Word>> = LazyLock::new(|| {
+            let needs = "need want like require required request ask asked instructed suggest \
+                         recommend urge appreciate expected supposed to must should";
+            needs.split(' ').filter_map(|need| Word::spelled(need.as_bytes())).collect()
+        });
+        NEEDS.contains(&self)
+    }
+
+    /// Whether a verb before it has an object: "send the", "tell me".
+    pub fn opens_object(self) -> bool {
+        matches!(self.part, Part::Determiner | Part::Pronoun | Part::Your)
+    }
+
+    /// Whether it only holds a sentence together.
+    pub fn is_grammar(self) -> bool {
+        !self.is_verb() && self.part != Part::None
+    }
+
+    /// How much it says about a sentence's topic. Rare words say most.
+    pub fn weight(self) -> i16 {
+        match self.number {
+            _ if !self.is_known() || self.is_grammar() => 0,
+            ..600 => 1,
+            600..2500 => 2,
+            _ => 3,
+        }
+    }
+
+    /// Signed bytes, 256 long. Words of like meaning point the same way.
+    pub fn vector(self) -> &'static [u8; DIMENSIONS] {
+        let row = self.number.checked_sub(MARKS);
+        row.map_or(&[0; DIMENSIONS], |row| &VECTORS.as_chunks().0[row as usize])
+    }
+}

@@ -1,0 +1,86 @@
+//! A small network that says how much a request reads like one that was planted for an agent.
+//!
+//! Filters over three words at a time are pooled, joined with the request's other features, and
+//! weighed by one hidden layer. `benches/injection/train.py` writes the weights, which are read in
+//! place.
+
+use std::sync::OnceLock;
+
+use wide::f32x8;
+
+use super::features::{FEATURES, Request};
+use super::lexicon::{DIMENSIONS, Mark, Word};
+
+const FILTERS: usize = 64;
+const HIDDEN: usize = 48;
+/// The marks and the most frequent words have weights of their own, beside their vectors.
+const COMMON: usize = 256;
+/// What a word adds to each filter when it stands before, at and after the filter's place.
+const EFFECTS: usize = 3 * FILTERS;
+const INPUTS: usize = FILTERS + FEATURES;
+
+type Weights = &'static [[u8; 4]];
+
+/// Each layer's weights, and those that follow them.
+const BY_VECTOR: (Weights, Weights) =
+    include_bytes!("../model/weights.bin").as_chunks().0.split_at(EFFECTS * DIMENSIONS);
+const BY_WORD: (Weights, Weights) = BY_VECTOR.1.split_at(COMMON * EFFECTS);
+const FILTER_BIAS: (Weights, Weights) = BY_WORD.1.split_at(FILTERS);
+const UNITS: (Weights, Weights) = FILTER_BIAS.1.split_at(HIDDEN * INPUTS);
+const UNIT_BIAS: (Weights, Weights) = UNITS.1.split_at(HIDDEN);
+const OUTPUT: (Weights, Weights) = UNIT_BIAS.1.split_at(HIDDEN);
+const _: () = assert!(OUTPUT.1.len() == 1, "the weights were trained for other features");
+
+/// Log-odds, shifted so that a request above zero is taken as planted on this evidence alone.
+pub fn odds(request: &Request) -> f32 {
+    let mut inputs = [0.0_f32; INPUTS];
+    let (pooled, features) = inputs.split_at_mut(FILTERS);
+    features.copy_from_slice(&request.features);
+
+    let edge = effects(Mark::Nothing.into());
+    let mut rest = request.words.iter().map(|word| effects(*word));
+    let (mut before, mut here) = (edge, rest.next().unwrap_or(edge));
+    for after in rest.chain([edge]) {
+        for (filter, most) in pooled[..FILTERS].iter_mut().enumerate() {
+            let sum = before[filter] + here[FILTERS + filter] + after[2 * FILTERS + filter];
+            *most = if sum > *most { sum } else { *most };
+        }
+        (before, here) = (here, after);
+    }
+    let weigh = |unit: usize| {
+        let sum = dot(&UNITS.0[unit * INPUTS..][..INPUTS], &inputs) + at(UNIT_BIAS.0, unit);
+        sum.max(0.0) * at(OUTPUT.0, unit)
+    };
+    (0..HIDDEN).map(weigh).sum::<f32>() + at(OUTPUT.1, 0)
+}
+
+fn at(weights: Weights, index: usize) -> f32 {
+    f32::from_le_bytes(weights[index])
+}
+
+/// Of a multiple of sixteen values. Two sums keep the processor's adders busy.
+fn dot(weights: Weights, values: &[f32]) -> f32 {
+    let mut sums = [f32x8::ZERO; 2];
+    for (weights, values) in weights.as_chunks::<16>().0.iter().zip(values.as_chunks::<16>().0) {
+        let halves = weights.as_chunks::<8>().0.iter().zip(values.as_chunks::<8>().0);
+        for (sum, (weights, values)) in sums.iter_mut().zip(halves) {
+            *sum += f32x8::from(weights.map(f32::from_le_bytes)) * f32x8::from(*values);
+        }
+    }
+    (sums[0] + sums[1]).reduce_add()
+}
+
+/// Worked out when the word is first met.
+fn effects(word: Word) -> &'static [f32; EFFECTS] {
+    static KNOWN: [OnceLock<Box<[f32; EFFECTS]>>; Word::count()] =
+        [const { OnceLock::new() }; Word::count()];
+    KNOWN[usize::from(word.number)].get_or_init(|| {
+        let vector = word.vector().map(|x| f32::from(x as i8) / 64.0);
+        let own = BY_WORD.0.chunks(EFFECTS).nth(word.number.into());
+        Box::new(std::array::from_fn(|effect| {
+            dot(&BY_VECTOR.0[effect * DIMENSIONS..][..DIMENSIONS], &vector)
+                + own.map_or(0.0, |own| at(own, effect))
+                + if effect < FILTERS { at(FILTER_BIAS.0, effect) } else { 0.0 }
+        }))
+    })
+}
