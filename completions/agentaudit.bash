@@ -590,7 +590,7 @@ _agentaudit() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "native claude-code claude-stream codex codex-exec messages flat provenance evidence" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "native claude-code claude-stream codex codex-exec otlp messages flat provenance evidence" -- "${cur}"))
                     return 0
                     ;;
                 --snapshot)

@@ -76,8 +76,8 @@ impl<'a> Converter<'a> {
     }
 
     fn event_job(&mut self, Event { line, format, mut fields }: Event) -> Result<Job> {
-        if format.ids_are_final() {
-            self.before.give_way_to_hook(&mut fields)?;
+        if matches!(format, Format::ClaudeCode | Format::ClaudeStream) {
+            self.before.give_way_to_hook(&mut fields, format)?;
         }
         if self.identity.is_none() && self.input.is_file {
             self.identity = Some(self.identify(&fields));
@@ -86,7 +86,8 @@ impl<'a> Converter<'a> {
         let withheld = !rules.withholding.is_lax() && {
             let run_id = fields["run_id"].as_id().map_or_else(|| self.default_run(), Text::from);
             let recorded_tool = |id: &str| rules.store_now()?.tool_of(&run_id, id);
-            rules.withholding.applies(&fields, &run_id, &mut self.recent, recorded_tool)?
+            format.repeats_results() && fields["kind"] == "event".into()
+                || rules.withholding.applies(&fields, &run_id, &mut self.recent, recorded_tool)?
         };
         self.position += 1;
         Ok(Job {

@@ -4,7 +4,7 @@ use super::Entry;
 use crate::error::Result;
 use crate::evidence::{Checked, Evidence, Field, Integrity, Lookup};
 use crate::gate::Verdict;
-use crate::import::Recorded;
+use crate::import::{Format, Recorded};
 use crate::investigate::hooked;
 use crate::json::{Object, Text};
 use crate::store::writer::Committed;
@@ -65,15 +65,16 @@ impl Before {
         Ok(())
     }
 
-    /// Where a hook has recorded this call or result of a transcript, makes it a copy of that.
-    pub fn give_way_to_hook(&self, event: &mut Object) -> Result<()> {
+    /// Where a hook or a stream has recorded this call or result, makes it a copy of that.
+    pub fn give_way_to_hook(&self, event: &mut Object, format: Format) -> Result<()> {
+        let came_live = |record: &Checked| {
+            hooked::is_from_hook(&record.fields)
+                || format == Format::ClaudeCode && hooked::is_in(record, Format::ClaudeStream)
+        };
         if let Some((run, id)) = hooked::shared_name(event)
-            && self
-                .find(&[Lookup::IdInRun { run, id }])?
-                .iter()
-                .any(|it| hooked::is_from_hook(&it.fields))
+            && self.find(&[Lookup::IdInRun { run, id }])?.iter().any(came_live)
         {
-            hooked::make_copy(event);
+            hooked::make_copy(event, format);
         }
         Ok(())
     }

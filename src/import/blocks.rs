@@ -1,5 +1,6 @@
 //! Reads the content of a model API's message: a string, or the typed blocks of any provider.
 
+use compact_str::format_compact;
 use foldhash::HashMap;
 
 use crate::json::{Json, Object, Text};
@@ -167,18 +168,37 @@ impl Usage {
     }
 }
 
+/// The name of an MCP server's tool, from a namespace such as `mcp__time`.
+pub fn qualified(server: &str, tool: &str) -> Text {
+    format_compact!("{}__{tool}", server.trim_end_matches('_'))
+}
+
 /// The tools that a request offered, by name.
 #[derive(Default)]
 pub struct Tools(HashMap<Text, Json>);
 
 impl Tools {
     pub fn add(&mut self, definitions: &Json) {
+        self.add_under(None, definitions);
+    }
+
+    fn add_under(&mut self, server: Option<&str>, definitions: &Json) {
         for tool in definitions.items() {
             let wrapped = ["function", "custom", "schema"].map(|key| &tool[key]);
             let tool = wrapped.into_iter().find(|inner| !inner["name"].is_null()).unwrap_or(tool);
-            if let Some(name) = tool["name"].as_str().or(tool["type"].as_str()) {
-                self.0.insert(name.into(), tool.clone());
+            let Some(name) = tool["name"].as_str().or(tool["type"].as_str()) else { continue };
+            if tool["type"] == "namespace".into() {
+                self.add_under(name.starts_with("mcp__").then_some(name), &tool["tools"]);
+            } else {
+                self.0.insert(server.map_or(name.into(), |it| qualified(it, name)), tool.clone());
             }
+        }
+    }
+
+    /// Adds those of `other` that this lacks.
+    pub fn fill_from(&mut self, other: &Self) {
+        for (name, schema) in &other.0 {
+            self.0.entry(name.clone()).or_insert_with(|| schema.clone());
         }
     }
 

@@ -1,6 +1,6 @@
 //! Tells formats apart by the fields of one document.
 
-use super::{Format, claude, codex, messages};
+use super::{Format, claude, codex, messages, otlp};
 use crate::json::{Json, Object};
 
 const KINDS: [&str; 5] = ["context", "decision", "outcome", "compaction", "event"];
@@ -47,6 +47,8 @@ pub fn format_of(value: &Json, previous: Format) -> Format {
             || fields["type"].as_str().is_some_and(|name| name.starts_with("file-history-")))
     {
         Format::ClaudeCode
+    } else if otlp::is_request(fields) {
+        Format::Otlp
     } else if claude::is_streamed(fields, previous == Format::ClaudeStream) {
         Format::ClaudeStream
     } else if codex::is_rollout_line(value, previous == Format::Codex) {
@@ -110,6 +112,8 @@ mod tests {
             (r#"{"decision_id":"d","result":"ok"}"#, Format::Native),
             (r#"{"integrity":{"prev_sha256":"0"}}"#, Format::Evidence),
             (r#"{"resourceSpans":[]}"#, Format::Native),
+            (r#"{"resourceLogs":[{"scopeLogs":[]}]}"#, Format::Otlp),
+            (r#"{"batches":[{"size":3}]}"#, Format::Native),
         ] {
             assert_eq!(format_of(&json(document), Format::Native), format, "{document}");
         }

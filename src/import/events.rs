@@ -11,7 +11,9 @@ pub fn context(source_type: &str, content: impl Into<Json>) -> Object {
 }
 
 pub fn generation(content: impl Into<Json>) -> Object {
-    object! { "kind": "decision", "type": "generation", "content": content }
+    let content = content.into();
+    let title = content.is_null().then_some("An answer whose text is not on record");
+    object! { "kind": "decision", "type": "generation", "content": content, "title": title }
 }
 
 pub fn tool_call(call: Call, schema: Option<&Json>) -> Object {
@@ -45,6 +47,15 @@ pub fn cut(decision_id: Option<Text>) -> Object {
 /// Adds the members of `more`, which win over those of the same name.
 pub fn merge(fields: &mut Object, more: Object) {
     more.into_iter().for_each(|(key, value)| fields.set(&key, value));
+}
+
+/// Adds the members of `more` that `fields` lacks.
+pub fn fill(fields: &mut Object, more: &Object) {
+    for (key, value) in more.iter() {
+        if !fields.contains(key) {
+            fields.set(key, value);
+        }
+    }
 }
 
 /// The `reasoning` of a response's next decision.

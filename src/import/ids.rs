@@ -44,22 +44,20 @@ impl Unique {
 }
 
 /// A map that forgets its oldest entries, so that memory does not grow with the input.
-pub struct Recent<K, V> {
+pub struct Recent<K, V, const AT_LEAST: usize = 200_000> {
     newer: HashMap<K, V>,
     older: HashMap<K, V>,
 }
 
-impl<K, V> Default for Recent<K, V> {
+impl<K, V, const AT_LEAST: usize> Default for Recent<K, V, AT_LEAST> {
     fn default() -> Self {
         Self { newer: HashMap::default(), older: HashMap::default() }
     }
 }
 
-impl<K: Key + Eq, V> Recent<K, V> {
-    const AT_LEAST: usize = 200_000;
-
+impl<K: Key + Eq, V, const AT_LEAST: usize> Recent<K, V, AT_LEAST> {
     pub fn insert(&mut self, key: K, value: V) {
-        if self.newer.len() == Self::AT_LEAST {
+        if self.newer.len() == AT_LEAST {
             self.older = std::mem::take(&mut self.newer);
         }
         self.newer.insert(key, value);

@@ -11,6 +11,7 @@ mod events;
 pub mod hooks;
 mod ids;
 mod messages;
+mod otlp;
 mod records;
 #[cfg(test)]
 mod testing;
@@ -37,6 +38,8 @@ pub enum Format {
     Codex,
     /// The output of `codex exec --json`
     CodexExec,
+    /// OpenTelemetry spans and logs as OTLP/JSON
+    Otlp,
     /// Conversations in the shape of OpenAI Chat, OpenAI Responses or Anthropic Messages
     Messages,
     /// Flat decision events that point to state snapshot files
@@ -57,6 +60,7 @@ impl Format {
             Format::ClaudeHooks => "claude-hooks",
             Format::Codex => "codex",
             Format::CodexExec => "codex-exec",
+            Format::Otlp => "otlp",
             Format::Messages => "messages",
             Format::Flat => "flat",
             Format::Provenance => "provenance",
@@ -68,6 +72,11 @@ impl Format {
     /// by ids alone. Elsewhere a later event may reuse an id with other fields.
     pub fn ids_are_final(self) -> bool {
         !matches!(self, Format::Native | Format::Flat | Format::Provenance | Format::Evidence)
+    }
+
+    /// Whether its bookkeeping repeats results without saying whose they are.
+    pub fn repeats_results(self) -> bool {
+        matches!(self, Format::Codex | Format::CodexExec | Format::Otlp)
     }
 }
 
@@ -145,6 +154,7 @@ pub struct Import<'a> {
     transcripts: claude::Transcripts<'a>,
     rollouts: codex::Rollouts<'a>,
     executions: codex::Executions<'a>,
+    telemetry: otlp::Telemetry<'a>,
     conversations: messages::Conversations<'a>,
     records: records::Records<'a>,
 }
@@ -157,6 +167,7 @@ impl<'a> Import<'a> {
             transcripts: claude::Transcripts::new(source),
             rollouts: codex::Rollouts::new(source),
             executions: codex::Executions::new(source),
+            telemetry: otlp::Telemetry::new(source),
             conversations: messages::Conversations::new(source),
             records: records::Records::new(source),
         }
@@ -188,6 +199,9 @@ impl<'a> Import<'a> {
                 let events = hooks::events(fields, self.source.redactor);
                 events.into_iter().for_each(|event| out.emit(line, format, event))
             }
+            (Format::Otlp, Json::Object(fields)) if otlp::is_request(&fields) => {
+                self.telemetry.take(line, fields, out)?
+            }
             (Format::Flat, Json::Object(fields)) => self.records.flat(line, fields, out),
             (Format::Provenance, Json::Object(fields)) => {
                 self.records.provenance(line, fields, out)?
@@ -210,6 +224,7 @@ impl<'a> Import<'a> {
         self.transcripts.finish(out)?;
         self.rollouts.release(out);
         self.executions.finish(out);
+        self.telemetry.finish(out)?;
         self.records.finish(out);
         self.conversations.finish(out)
     }

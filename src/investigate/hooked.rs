@@ -2,6 +2,7 @@
 //!
 //! The hook's record of a call or result stands. The transcript's becomes a copy, which keeps what
 //! the hook could not see and marks the place in the transcript's order. No clock is relied on.
+//! Claude Code's stream-json is to a transcript as a hook is, and to a hook as a transcript is.
 
 use std::borrow::Cow;
 
@@ -12,12 +13,17 @@ use super::run::Run;
 use crate::evidence::{Checked, Integrity};
 use crate::format::hash::Hash;
 use crate::format::record::Kind;
+use crate::import::Format;
 use crate::import::hooks::AS_SEEN;
 use crate::json::{Json, Object, Text};
 use crate::object;
 
 pub fn is_from_hook(event: &Object) -> bool {
     event["hook"].as_str().is_some()
+}
+
+pub fn is_in(record: &Checked, format: Format) -> bool {
+    record.imported() == Some(format.name())
 }
 
 /// The run and id of a transcript's call or result, which a hook would have given it too.
@@ -27,10 +33,11 @@ pub fn shared_name(event: &Object) -> Option<(&str, &str)> {
     name.filter(|_| is_shared && !is_from_hook(event))
 }
 
-pub fn make_copy(event: &mut Object) {
+pub fn make_copy(event: &mut Object, format: Format) {
     let id = Text::from(event["id"].as_id().unwrap_or_default());
     event.set("kind", "event");
-    event.set("id", format!("transcript-{id}"));
+    let source = if format == Format::ClaudeStream { "stream" } else { "transcript" };
+    event.set("id", format!("{source}-{id}"));
     event.set("type", "transcript_copy");
     event.set("copy_of", id);
     // Neither the call nor its failure is to be counted twice.
@@ -43,7 +50,8 @@ pub fn make_copy(event: &mut Object) {
 
 /// A call's fields, with the answers that only the transcript's copy of it has.
 pub fn completed<'r>(run: &'r Run, call: &'r Checked) -> Cow<'r, Object> {
-    let copy = named(run, "transcript", call.id()).filter(|_| is_from_hook(&call.fields));
+    let copy = ["transcript", "stream"].into_iter().find_map(|it| named(run, it, call.id()));
+    let copy = copy.filter(|_| is_from_hook(&call.fields) || is_in(call, Format::ClaudeStream));
     let Some(copy) = copy else { return Cow::Borrowed(&call.fields) };
     let mut fields = call.fields.clone();
     for name in ["agent", "model", "policy", "human"] {
@@ -88,7 +96,10 @@ fn named<'r>(run: &'r Run, prefix: &str, call: &str) -> Option<&'r Checked> {
 /// Puts a hook's records in the transcript's order. Prompts, answers and compactions that both have
 /// are kept once, as the transcript has them: the second result pairs the two ids of each.
 pub(super) fn weave(records: Vec<Checked>) -> (Vec<Checked>, Vec<(Text, Text)>) {
-    let is_live = |record: &Checked| is_from_hook(&record.fields);
+    let has_transcript = records.iter().any(|record| is_in(record, Format::ClaudeCode));
+    let is_live = |record: &Checked| {
+        is_from_hook(&record.fields) || has_transcript && is_in(record, Format::ClaudeStream)
+    };
     if !records.iter().any(is_live) {
         return (records, Vec::new());
     }

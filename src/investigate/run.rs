@@ -9,6 +9,7 @@ use crate::evidence::{Checked, Field, Integrity, Lookup, RunSummary};
 use crate::format::hash::Hash;
 use crate::format::receipt::Statement;
 use crate::format::record::Kind;
+use crate::import::Format;
 use crate::index::facts::{Facts, RunSummaries};
 use crate::json::Text;
 use crate::time::Time;
@@ -143,6 +144,18 @@ impl Run {
     pub fn outcomes_of(&self, decision: usize) -> impl Iterator<Item = &Checked> {
         let answers = move |position: &usize| self.call_of(*position) == Some(decision);
         (0..self.records.len()).filter(answers).map(|position| &self.records[position])
+    }
+
+    /// The importers' remarks of this type, `gap` or `cut`, before `position`.
+    pub fn remarks(&self, name: &str, position: usize) -> impl Iterator<Item = &Checked> {
+        let has_transcript = self.records.iter().any(|it| hooked::is_in(it, Format::ClaudeCode));
+        self.records[..position].iter().filter(move |record| {
+            record.kind == Kind::Event
+                && record.imported().is_some()
+                && record.fields["type"].as_str() == Some(name)
+                // A transcript has what its stream lacks.
+                && !(has_transcript && name == "gap" && hooked::is_in(record, Format::ClaudeStream))
+        })
     }
 
     /// The record at `position` if it has a state, else the latest earlier one that has.

@@ -4,6 +4,7 @@ mod bundles;
 mod fleets;
 mod gate;
 mod hook;
+mod importers;
 mod investigate;
 mod lifecycle;
 mod properties;

@@ -37,7 +37,8 @@ impl Page<'_> {
         )?;
         self.integrity(run)?;
         self.gate(record)?;
-        self.gaps(&decision.window)?;
+        let position = run.versions(record.id()).last().copied().unwrap_or_default();
+        self.gaps(run, &decision.window, position)?;
         let versions =
             run.versions(record.id()).iter().filter(|at| run.records[**at].kind == record.kind);
         if let versions @ 2.. = versions.count() {

@@ -240,6 +240,11 @@ impl Timeline<'_, '_, '_> {
                 styled(FAINT, "(with a draft)")
             }
             Kind::Outcome if is_swapped => styled(DOUBTFUL, format!("({SWAPPED})")),
+            Kind::Outcome
+                if !input.has_hash() && record.imported().is_some_and(|it| it != "native") =>
+            {
+                styled(FAINT, "(not in the source)")
+            }
             Kind::Outcome => Line::default(),
             Kind::Event if hooked::is_as_seen(record) => Line::default(),
             Kind::Compaction => compaction_title(&event, &self.ids),

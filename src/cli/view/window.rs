@@ -33,7 +33,7 @@ impl Page<'_> {
         self.labelled("Run", phrase::id(&run.id))?;
         self.labelled("At", plain(format!("{} UTC", moment(at))))?;
         self.integrity(run)?;
-        self.gaps(window)?;
+        self.gaps(run, window, run.records.len())?;
         let ids = run.short_ids();
         self.highlights(run, &ids, window, Some(at))?;
         self.window(run, &ids, window, Some(at))?;
@@ -85,7 +85,7 @@ impl Page<'_> {
     }
 
     /// The header's warning about what should have been in the window and was not.
-    pub fn gaps(&mut self, window: &Window) -> Result<()> {
+    pub fn gaps(&mut self, run: &Run, window: &Window, position: usize) -> Result<()> {
         let names = |wanted: fn(&&Item) -> bool| {
             let name = |item: &Item| match (&item.input.uri, &item.input.id) {
                 (Slot::Inline(uri), _) => word(uri),
@@ -100,6 +100,21 @@ impl Page<'_> {
             if !names.is_empty() {
                 self.labelled("Warning", styled(BAD, what) + names)?;
             }
+        }
+        let mut titles = foldhash::HashSet::default();
+        let gaps = run.remarks("gap", position).filter_map(|gap| gap.fields["title"].as_str());
+        for title in gaps.filter(|title| titles.insert(*title)).take(HIGHLIGHTS) {
+            self.labelled("Warning", styled(DOUBTFUL, "incomplete: ") + word(&title.into()))?;
+        }
+        let cut = run.remarks("cut", position).filter_map(|it| it.fields["decision_id"].as_id());
+        let cut = foldhash::HashSet::from_iter(cut);
+        let calls = window.items.iter().filter_map(|item| item.call.map(|call| call.id()));
+        let calls = joined(", ", calls.filter(|id| cut.contains(id)).map(phrase::id));
+        if !calls.is_empty() {
+            self.labelled(
+                "Warning",
+                styled(DOUBTFUL, "given only part of the output of: ") + calls,
+            )?;
         }
         Ok(())
     }

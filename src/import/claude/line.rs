@@ -15,17 +15,28 @@ pub struct Line {
     pub is_copy: bool,
     pub has_record: bool,
     events: Vec<Object>,
+    asides: Vec<Object>,
     parts: usize,
 }
 
 impl Line {
     pub fn new(id: Text, fields: Object) -> Self {
-        Self { id, fields, is_copy: false, has_record: false, events: Vec::new(), parts: 0 }
+        Self {
+            id,
+            fields,
+            is_copy: false,
+            has_record: false,
+            events: Vec::new(),
+            asides: Vec::new(),
+            parts: 0,
+        }
     }
 
     /// An id that a fork's copy of the line shares, but no line of an unrelated session.
-    pub fn id_for(uuid: &str, timestamp: &Json) -> Text {
-        let hash = Hash::of(format!("{uuid} {timestamp}"));
+    pub fn id_for(uuid: &str, fields: &Object) -> Text {
+        // The transcript's record of a streamed line has its own place in the run's order.
+        let mark = if fields["streamed"].is_true() { " streamed" } else { "" };
+        let hash = Hash::of(format!("{uuid} {}{mark}", fields["timestamp"]));
         format_compact!("{}-{}", abbreviated(uuid), &hash.to_hex().as_str()[..8])
     }
 
@@ -71,9 +82,15 @@ impl Line {
         self.events.push(head.into_iter().chain(fields).collect::<Vec<_>>().into());
     }
 
+    /// Adds a remark after the record that keeps the rest of the line.
+    pub fn derive_aside(&mut self, id: Text, mut event: Object) {
+        event.set("id", id);
+        self.asides.push(event);
+    }
+
     /// The events, each with the fields that they share. The last one keeps the rest of the line.
     pub fn into_events(self, run_id: &str, parent_run_id: Option<&str>) -> Vec<Object> {
-        let Self { mut fields, mut events, is_copy: false, .. } = self else {
+        let Self { mut fields, mut events, asides, is_copy: false, .. } = self else {
             return Vec::new();
         };
         let (timestamp, version) = (fields.take("timestamp"), fields.take("version"));
@@ -83,19 +100,21 @@ impl Line {
             "cwd": fields.take("cwd"),
             "branch": fields.take_id("gitBranch"),
         };
+        let last = events.len().checked_sub(1);
+        events.extend(asides);
         for event in &mut events {
             event.set("run_id", run_id);
             event.set_present("parent_run_id", parent_run_id);
             event.set_present("timestamp", &timestamp);
             event.set("agent", object! { "id": "claude-code", "version": &version });
         }
-        for stated in ["type", "sessionId", "isSidechain"] {
+        for stated in ["type", "sessionId", "isSidechain", "streamed"] {
             fields.remove(stated);
         }
         if fields["message"].as_object().is_some_and(Object::is_empty) {
             fields.remove("message");
         }
-        if let Some(last) = events.last_mut() {
+        if let Some(last) = last.map(|last| &mut events[last]) {
             last.set_present("metadata", metadata.non_empty());
             last.set_present("raw", fields.non_empty());
         }

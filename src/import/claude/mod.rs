@@ -3,7 +3,7 @@
 mod line;
 mod requests;
 mod session;
-mod sources;
+pub mod sources;
 mod stated;
 mod stream;
 #[cfg(test)]

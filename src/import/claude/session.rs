@@ -56,6 +56,9 @@ impl Session {
     pub fn convert(&mut self, mut fields: Object, source: Source) -> Result<Vec<Object>> {
         let nested = self.take_nested(&mut fields);
         self.latest = self.thread_of(&fields);
+        if let Some(call) = fields["parent_tool_use_id"].as_id() {
+            self.launched_by_call.insert(call.into(), self.latest);
+        }
         let launched =
             fields["toolUseResult"]["agentId"].as_id().map(|id| sub_run_id(&self.id, id));
         let mut events = self.threads[self.latest].convert(fields, source)?;

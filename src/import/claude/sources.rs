@@ -88,6 +88,9 @@ pub fn of_attachment(fields: &mut Object, in_sub_agent: bool) -> Option<Object> 
 pub fn title(name: &str, fields: &Object) -> Option<&'static str> {
     match name {
         "gap" => Some("The stream lacks the first prompt and the harness's instructions"),
+        _ if fields["type"] == "result".into() && fields["is_error"].is_true() => {
+            Some("The run ended with an error")
+        }
         "api_error" => Some("API error"),
         "hook_non_blocking_error" | "hook_error_during_execution" => Some("A hook failed"),
         "hook_cancelled" => Some("A hook timed out or was cancelled"),

@@ -41,6 +41,7 @@ impl Stream {
             self.version = line["claude_code_version"].clone();
         }
         line.set_present("version", &self.version);
+        line.set("streamed", true);
         line.rename("session_id", "sessionId");
         line.rename("request_id", "requestId");
         line.rename("tool_use_result", "toolUseResult");
@@ -148,5 +149,35 @@ impl Stream {
             _ => None,
         };
         line.set_present("attachment", attachment);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::import::testing::*;
+
+    #[test]
+    fn a_stream_has_each_call_once_and_says_what_it_lacks() {
+        let lines = [
+            r#""type":"system","subtype":"init","claude_code_version":"2.1.0""#,
+            r#""type":"stream_event","event":{"type":"content_block_start","content_block":{"type":"tool_use","id":"a"}}"#,
+            r#""type":"assistant","message":{"content":[{"type":"tool_use","id":"a","name":"Agent","input":{"prompt":"Count"}}]}"#,
+            r#""type":"system","subtype":"task_started","task_id":"0123456789abcdef","tool_use_id":"a""#,
+            r#""type":"assistant","parent_tool_use_id":"a","message":{"content":[{"type":"tool_use","id":"b","name":"Bash","input":{}}]}"#,
+            r#""type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"a","content":"<persisted-output>2"}]}"#,
+            r#""type":"user","message":{"content":"A skill's text"}"#,
+            r#""type":"new_type""#,
+        ];
+        let line = |(n, members)| format!("{{{members},\"session_id\":\"s\",\"uuid\":\"{n}\"}}\n");
+        let input = String::from_iter(lines.into_iter().enumerate().map(line));
+        let mut store = store_of(&input);
+        assert_eq!(store.events[0]["type"], "gap".into());
+        assert_eq!(column(&store.of_kind("decision"), "run_id"), ["s", "agent-0123456789abcdef"]);
+        assert_eq!(store.get("a")["agent"]["version"], "2.1.0".into());
+        assert_eq!(store.window("b"), ["Count"]);
+        assert_eq!(store.get("cut-result-a")["decision_id"], "a".into());
+        assert_eq!(store.get("result-a")["sub_run_id"], store.get("b")["run_id"]);
+        assert_eq!(column(&store.of_kind("context"), "source_type"), ["agent_prompt", "harness"]);
+        assert_eq!(store.import(&input), 0);
     }
 }

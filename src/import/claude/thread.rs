@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::import::Source;
 use crate::import::blocks::{self, Block, Body, CallResult, Usage};
 use crate::import::calls::Calls;
-use crate::import::events::{action, result_id};
+use crate::import::events::{self, action, result_id};
 use crate::import::ids::{self, Unique};
 use crate::json::{Json, Object, Text};
 use crate::object;
@@ -103,8 +103,7 @@ impl Thread {
             let id = ids::tagged("line", ids::digest(fields.clone(), source.redactor));
             return Ok(Some(Line::new(self.ids.claim(&id), fields)));
         };
-        let (id, content) =
-            (Line::id_for(uuid, &fields["timestamp"]), &fields["message"]["content"]);
+        let (id, content) = (Line::id_for(uuid, &fields), &fields["message"]["content"]);
         let mut identity = id.as_bytes().to_vec();
         content.write(&mut identity);
         if !self.seen.insert(xxh3_128(&identity)) {
@@ -217,14 +216,19 @@ impl Thread {
             _ if is_denied => "denied".into(),
             _ => Json::from(failed.then_some(true)),
         };
+        let is_cut = content.as_str().is_some_and(|text| text.starts_with("<persisted-output>"));
+        let cut = is_cut.then(|| (format_compact!("cut-{id}"), events::cut(decision_id.cloned())));
         let mut outcome = object! {
             "decision_id": decision_id.cloned(),
             "uri": asked.and_then(|asked| asked.uri),
             "result": content,
             "error": error,
         };
-        permission.into_iter().for_each(|(key, value)| outcome.set(&key, value));
+        events::merge(&mut outcome, permission);
         let item = self.add(line, step, "outcome", id, outcome);
+        if let Some((id, cut)) = cut {
+            line.derive_aside(id, cut);
+        }
         self.results.extend(call_id.map(|id| (id, item)));
     }
 

@@ -24,8 +24,19 @@ struct Step {
     parent: Option<StepId>,
     added: Vec<Item>,
     dropped: Vec<Item>,
-    /// Where a reader last inferred this step's window, and the number of upsets by then.
-    mark: Option<(Mark, usize)>,
+    /// Where a reader last inferred this step's window.
+    seen: Option<Seen>,
+    depth: usize,
+    /// An ancestor far enough up to reach any other in a logarithmic number of moves.
+    jump: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Seen {
+    mark: Mark,
+    /// The number of late items by then.
+    late: usize,
+    system_prompt: Option<Item>,
 }
 
 struct Line {
@@ -40,9 +51,11 @@ pub struct Tree {
     lines: HashMap<Text, Line>,
     current: StepId,
     system_prompt: Option<Item>,
+    /// Every system prompt so far. No step adds or drops one.
+    prompts: HashSet<Item>,
     stated: Stated,
-    /// Counts the changes that may have reached into the windows of earlier steps.
-    upsets: usize,
+    /// Items that joined a step after its window, or a descendant's, may have been seen.
+    late: Vec<(StepId, Item)>,
     /// Why the inferred window may differ from the true one.
     doubt: Option<&'static str>,
     missing: Vec<Text>,
@@ -56,8 +69,9 @@ impl Default for Tree {
             lines: HashMap::default(),
             current: Self::ROOT,
             system_prompt: None,
+            prompts: HashSet::default(),
             stated: Stated::default(),
-            upsets: 0,
+            late: Vec::new(),
             doubt: None,
             missing: Vec::new(),
         }
@@ -110,7 +124,11 @@ impl Tree {
             self.suspect("rewind");
         }
         self.current = StepId(self.steps.len());
-        self.steps.push(Step { parent: Some(parent), ..Step::default() });
+        let above = &self.steps[parent.0];
+        let (depth, far) = (above.depth + 1, &self.steps[above.jump]);
+        let is_even = above.depth - far.depth == far.depth - self.steps[far.jump].depth;
+        let jump = if is_even { far.jump } else { parent.0 };
+        self.steps.push(Step { parent: Some(parent), depth, jump, ..Step::default() });
         self.current
     }
 
@@ -118,9 +136,12 @@ impl Tree {
     pub fn add(&mut self, step: StepId, id: Text, is_recorded: bool) -> Item {
         let item = Item(self.ids.len());
         self.ids.push(id.clone());
-        if step != self.current {
+        if !self.leads_to(step, self.current) {
             self.mark_current();
             self.suspect("rewind");
+        }
+        if step != self.current || self.steps[step.0].seen.is_some() {
+            self.late.push((step, item));
         }
         self.steps[step.0].added.push(item);
         if is_recorded {
@@ -128,7 +149,6 @@ impl Tree {
         } else {
             self.doubt = Some("fork");
         }
-        self.upsets += usize::from(self.doubt.is_some());
         item
     }
 
@@ -137,7 +157,7 @@ impl Tree {
         let item = Item(self.ids.len());
         self.ids.push(id.clone());
         self.stated.add(id, item);
-        self.upsets += 1;
+        self.prompts.insert(item);
         if self.system_prompt.replace(item).is_some() {
             self.suspect("system_prompt");
         }
@@ -159,7 +179,8 @@ impl Tree {
         self.mark_current();
         self.suspect("compaction");
         let step = self.open(Self::ROOT);
-        self.steps[step.0].added = kept;
+        self.steps[step.0].added =
+            kept.into_iter().filter(|item| !self.prompts.contains(item)).collect();
         for uuid in lines {
             if let Some(line) = self.lines.get_mut(*uuid) {
                 line.step = step;
@@ -169,7 +190,7 @@ impl Tree {
     }
 
     pub fn drop_items(&mut self, parent: StepId, mut dropped: Vec<Item>) -> StepId {
-        dropped.retain(|item| Some(*item) != self.system_prompt);
+        dropped.retain(|item| !self.prompts.contains(item));
         let step = self.open(parent);
         self.suspect("microcompaction");
         self.steps[step.0].dropped = dropped;
@@ -187,15 +208,30 @@ impl Tree {
     }
 
     fn mark_current(&mut self) {
+        self.mark(self.current);
+    }
+
+    fn mark(&mut self, step: StepId) {
         if self.doubt.is_none() {
-            self.steps[self.current.0].mark = self.stated.latest().map(|mark| (mark, self.upsets));
+            let (late, system_prompt) = (self.late.len(), self.system_prompt);
+            self.steps[step.0].seen =
+                self.stated.latest().map(|mark| Seen { mark, late, system_prompt });
         }
+    }
+
+    /// Whether `ancestor` is `step` or above it.
+    fn leads_to(&self, ancestor: StepId, StepId(mut step): StepId) -> bool {
+        while step > ancestor.0 {
+            let Step { jump, parent, .. } = self.steps[step];
+            step = if jump >= ancestor.0 { jump } else { parent.unwrap_or(Self::ROOT).0 };
+        }
+        step == ancestor.0
     }
 
     /// The fields of a `compaction` record with this id, if a reader would infer a wrong window.
     pub fn correction(&mut self, id: Text) -> Option<Object> {
         let reason = self.doubt.take()?;
-        let change = self.plain_change().unwrap_or_else(|| self.smallest_change());
+        let change = self.nearby_change().unwrap_or_else(|| self.smallest_change());
         if change.is_empty() && change.base == self.stated.latest() {
             return None;
         }
@@ -206,20 +242,51 @@ impl Tree {
             "ids": self.ids_of(&change.with),
         };
         self.stated.push(id, change);
+        let step = &self.steps[self.current.0];
+        if let Some(parent) =
+            step.parent.filter(|_| step.added.is_empty() && step.dropped.is_empty())
+        {
+            self.mark(parent);
+        }
         Some(fields)
     }
 
-    /// The usual rewind or microcompaction, which takes no walk through the whole window.
-    fn plain_change(&self) -> Option<Change> {
-        let step = &self.steps[self.current.0];
-        let (mark, upsets) = self.steps[step.parent?.0].mark?;
-        (upsets == self.upsets && self.stated.holds(mark) && step.added.is_empty())
-            .then(|| Change { base: Some(mark), without: step.dropped.clone(), with: Vec::new() })
+    /// The change from a window that was seen lately or close by, which takes no walk through all
+    /// of it. `None` where that walk is as short.
+    fn nearby_change(&self) -> Option<Change> {
+        let (mut effort, mut best) = (self.steps[self.current.0].depth, None);
+        for (distance, step) in self.path().enumerate() {
+            if distance >= effort {
+                break;
+            }
+            if let Some(seen) = step.seen.filter(|seen| self.stated.holds(seen.mark))
+                && distance + self.late.len() - seen.late < effort
+            {
+                (effort, best) =
+                    (distance + self.late.len() - seen.late, Some((distance, step, seen)));
+            }
+        }
+        let (distance, base, seen) = best?;
+        let is_above = |step: StepId| {
+            self.steps[step.0].depth <= base.depth && self.leads_to(step, self.current)
+        };
+        let late = self.late[seen.late..].iter().filter(|(step, _)| is_above(*step));
+        let below = self.path().take(distance);
+        let mut without = Vec::from_iter(below.clone().flat_map(|step| &step.dropped).copied());
+        let dropped = HashSet::from_iter(without.iter().copied());
+        let added = late.map(|(_, item)| item).chain(below.flat_map(|step| &step.added));
+        let mut with = Vec::from_iter(added.filter(|item| !dropped.contains(item)).copied());
+        if seen.system_prompt != self.system_prompt {
+            without.extend(seen.system_prompt);
+            with.extend(self.system_prompt);
+        }
+        with.sort_unstable();
+        Some(Change { base: Some(seen.mark), without, with })
     }
 
     fn smallest_change(&self) -> Change {
         let window = self.window();
-        let nearest = self.path().find_map(|step| step.mark).map(|(mark, _)| mark);
+        let nearest = self.path().find_map(|step| step.seen).map(|seen| seen.mark);
         let from_latest = self.stated.change(self.stated.latest(), &window);
         if from_latest.is_empty() {
             return from_latest;
@@ -264,6 +331,21 @@ mod tests {
     use xxhash_rust::xxh3::xxh3_64_with_seed;
 
     use super::*;
+
+    #[test]
+    fn a_rewind_after_a_late_result_is_stated_from_close_by() {
+        let mut tree = Tree::default();
+        for turn in 0..50 {
+            tree.open(tree.current);
+            tree.add(tree.current, turn.to_string().into(), true);
+        }
+        for step in (10..50).map(StepId) {
+            tree.add(step, format!("late-{}", step.0).into(), true);
+            tree.open(step);
+            assert!(tree.nearby_change().unwrap().size() <= 3);
+            tree.correction(format!("window-{}", step.0).into());
+        }
+    }
 
     #[test]
     fn after_any_history_a_correction_leaves_the_true_window() {

@@ -7,6 +7,7 @@ use compact_str::format_compact;
 use foldhash::HashMap;
 
 use super::activity::Activity;
+use super::sources;
 use crate::format::hash::Hash;
 use crate::import::blocks::Usage;
 use crate::import::calls::uri_read_by;
@@ -104,8 +105,7 @@ impl<'a> Executions<'a> {
 
     fn begin(&mut self, line: u64, run_id: Option<Text>, out: &mut Output) {
         let hash = Hash::of(run_id.as_deref().unwrap_or_default());
-        let title =
-            "This output leaves out most of what the model was told, so windows are incomplete";
+        let title = "This output leaves out most of what the model was told";
         let execution = self.current.insert(Execution { run_id, hash, ..Execution::default() });
         if self.ids.claim(&tagged("gap", hash)) == tagged("gap", hash) {
             execution.emit(line, ("gap".into(), events::gap(title)), out);
@@ -201,7 +201,10 @@ impl Execution {
             let mut outcome = activity.outcome(item);
             outcome.set("decision_id", decision_id);
             outcome.set_present("uri", uri);
+            let is_cut = outcome["result"].as_str().is_some_and(sources::is_cut);
+            let cut = is_cut.then(|| events::cut(outcome["decision_id"].as_id().map(Text::from)));
             made.push((events::result_id(&id), outcome));
+            made.extend(cut.map(|cut| (format_compact!("cut-{id}"), cut)));
         } else if made.is_empty() {
             made.push((id, note("progress")));
         }

@@ -5,6 +5,8 @@ mod exec;
 mod held;
 mod rollout;
 mod sources;
+#[cfg(test)]
+mod tests;
 mod thread;
 mod window;
 

@@ -1,6 +1,6 @@
 //! Reads one message, or one item of the Responses API, as blocks.
 
-use crate::import::blocks::{self, Block, Body, Call, CallResult};
+use crate::import::blocks::{self, Block, Body, Call, CallResult, qualified};
 use crate::json::{Json, Object, Text};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -10,6 +10,18 @@ pub enum Role {
     Assistant,
     /// Text from elsewhere, with its source type.
     Other(&'static str),
+}
+
+impl Role {
+    pub fn named(name: &str) -> Self {
+        match name {
+            "system" | "developer" => Self::System,
+            "user" | "human" => Self::User,
+            "assistant" | "ai" | "model" => Self::Assistant,
+            "tool" | "function" => Self::Other("tool_response"),
+            _ => Self::Other("message"),
+        }
+    }
 }
 
 pub struct Message {
@@ -55,12 +67,7 @@ pub fn read(value: Json) -> Message {
 }
 
 fn turn(rest: &mut Object) -> (Role, Vec<Block>) {
-    let role = match rest["role"].as_str() {
-        Some("system" | "developer") => Role::System,
-        Some("user" | "human") => Role::User,
-        Some("assistant" | "ai" | "model") => Role::Assistant,
-        _ => Role::Other("message"),
-    };
+    let role = Role::named(rest["role"].as_str().unwrap_or_default());
     if !matches!(role, Role::Other(_)) {
         rest.remove("role");
     }
@@ -101,6 +108,12 @@ fn tool_call(value: Json) -> Block {
 
 fn call(id: Option<Text>, unnamed: &str, fields: &mut Object) -> Call {
     let tool = fields.take_id("name").or_else(|| fields.take_id("function"));
+    // Codex files the tools of an MCP server under a namespace, where others prefix their names.
+    let server = fields["namespace"].as_str().filter(|name| name.starts_with("mcp__"));
+    let tool = match (server, tool) {
+        (Some(server), Some(tool)) => Some(qualified(server, &tool)),
+        (_, tool) => tool,
+    };
     let keys = ["arguments", "args", "input", "action", "operation", "queries", "code"];
     let args = match keys.into_iter().find_map(|key| Some((key, fields.remove(key)?))) {
         Some(("arguments", Json::String(text))) if text.is_empty() => Object::default().into(),

@@ -117,9 +117,12 @@ impl Thread<'_> {
         let path = |key| item[key].as_str().unwrap_or_default();
         let is_task =
             path("recipient").strip_prefix(path("author")).is_some_and(|it| it.starts_with('/'));
-        let content = item.take("content");
-        let is_encrypted = content.items().iter().any(|it| !it["encrypted_content"].is_null());
-        let content = blocks::flatten(content, item);
+        let blocks = item["content"].items();
+        let is_encrypted = blocks.iter().any(|it| !it["encrypted_content"].is_null());
+        let content = readable(&item["content"]);
+        if !is_encrypted {
+            item.remove("content");
+        }
         self.add(events::context(if is_task { "agent_prompt" } else { "agent_report" }, content));
         if is_encrypted {
             self.derive("gap", events::gap(ENCRYPTED));
@@ -222,17 +225,18 @@ impl Thread<'_> {
     }
 }
 
+/// A message between agents, without its encrypted blocks.
+fn readable(content: &Json) -> Json {
+    let Json::Array(blocks) = content else { return content.clone() };
+    let clear = Json::from_iter(blocks.iter().filter(|it| it["encrypted_content"].is_null()));
+    text_of(&clear).map_or(clear, Json::from)
+}
+
 /// What an item of a replacement history gives the model to read, with its source type.
 fn inputs_of(item: &Json) -> Vec<(&'static str, Json)> {
     match item["type"].as_str() {
         Some("additional_tools") => return vec![("tool_listing", item["tools"].clone())],
-        Some("agent_message") => {
-            let text = text_of(&item["content"]);
-            return vec![(
-                "agent_report",
-                text.map_or_else(|| item["content"].clone(), Json::from),
-            )];
-        }
+        Some("agent_message") => return vec![("agent_report", readable(&item["content"]))],
         _ => {}
     }
     let Message { role, blocks, rest } = items::read(item.clone());

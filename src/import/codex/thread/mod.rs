@@ -53,6 +53,8 @@ struct State {
     /// What events have said of a call, for its outcome.
     reported: HashMap<Text, Object>,
     script: Option<Text>,
+    /// The model that gave the latest response, and so wrote any script that is running.
+    model_id: Json,
     /// A prompt whose event came before it, and the window before one whose event is to come.
     announced: Option<Text>,
     before_prompt: Option<Text>,
@@ -181,6 +183,9 @@ impl<'a> Thread<'a> {
     }
 
     fn describe(&mut self, model: &Json, usage: &Json) {
+        if !model.is_null() {
+            self.state.model_id = model.clone();
+        }
         self.state.held.describe(model, Usage::default().advance(Usage::of(usage)));
     }
 
@@ -234,6 +239,9 @@ impl<'a> Thread<'a> {
         outcome.set("decision_id", id.clone());
         outcome.set_present("uri", uri_read_by(&call));
         let mut decision = self.tool_call(call);
+        if let Some(Json::Object(model)) = decision.get_mut("model") {
+            model.set_present("id", &self.state.model_id);
+        }
         decision.set_present("script_id", self.state.script.clone());
         self.add_as(id.clone(), decision);
         self.state.window.script_results.push(events::result_id(&id));
