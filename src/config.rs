@@ -45,6 +45,9 @@ pub struct RotateConfig {
     pub content_for: Option<Duration>,
     #[serde(deserialize_with = "duration")]
     pub keep_for: Option<Duration>,
+    pub archive: Option<PathBuf>,
+    #[serde(deserialize_with = "duration")]
+    pub local_for: Option<Duration>,
 }
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
@@ -72,7 +75,7 @@ impl Config {
     }
 
     fn parse(text: &str, path: &Path) -> Result<Self> {
-        let config: Self = toml::from_str(text).map_err(|error| {
+        let mut config: Self = toml::from_str(text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             Error::new(format!(
                 "{}, line {}: {}",
@@ -83,6 +86,7 @@ impl Config {
             .hint("correct the file; docs/configuration.md lists the settings")
         })?;
         let folder = path.parent().unwrap_or(path).to_owned();
+        config.rotate.archive = config.rotate.archive.map(|archive| resolve(&folder, &archive));
         Ok(Self {
             store: config.store.as_ref().map(|store| resolve(&folder, store)),
             folder,

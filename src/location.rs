@@ -57,7 +57,7 @@ impl Location {
     /// The store that is here, as it stands now.
     pub fn open(&self, trust: Arc<[Verifier]>) -> Result<Store> {
         let local = self.folder().and_then(|root| LocalHeads::of(root, &config::state_folder()?));
-        Store::open(self.source(), trust, local.as_ref())
+        Ok(Store::open(self.source(), trust, local.as_ref())?.following(open_archive))
     }
 
     /// The store that is here, or else the stores directly in it. There is at least one.
@@ -126,6 +126,11 @@ impl Location {
     pub fn path(&self) -> PathBuf {
         self.folder().map_or_else(|| self.source().path(""), PathBuf::from)
     }
+}
+
+/// The files of the archive that a receipt names.
+pub fn open_archive(address: &str) -> Result<Arc<dyn Source>> {
+    Location::parse(address).map(|archive| archive.source())
 }
 
 /// The scheme in lower case and what follows `://`, if this is a URL and not a path.

@@ -1,5 +1,6 @@
 //! The command line: parses, calls the library, and prints.
 
+mod archives;
 mod commands;
 mod filter;
 mod gating;

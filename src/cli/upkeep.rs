@@ -39,12 +39,21 @@ pub fn conclude(
             Status::Done
         });
     }
-    obstacles.iter().for_each(|finding| ui.say(&verdict::describe_plainly(finding)));
+    let mut said = foldhash::HashSet::default();
+    let lines = obstacles.iter().map(verdict::describe_plainly);
+    lines.filter(|line| said.insert(line.clone())).for_each(|line| ui.say(&line));
     ui.warn(consequence);
     if obstacles.iter().any(|finding| finding.kind == Fault::UnknownKey) {
         ui.hint(
             "list the store's earlier public keys, and this one, under trusted_keys in config.toml",
         );
+    } else if obstacles.iter().any(|finding| finding.kind == Fault::OutOfReach) {
+        ui.hint("mount the archive, or set the AWS_ variables that reach it, and run this again");
+    } else if obstacles
+        .iter()
+        .any(|finding| !finding.file.starts_with(store.writer.files.source.root()))
+    {
+        ui.hint("compare the store with its archive by `agentaudit verify`; a damaged copy that you delete there is made again");
     } else if obstacles.iter().any(|finding| finding.acknowledged.is_none()) {
         ui.hint("once you have investigated, `agentaudit seal --acknowledge REASON` puts the damage on the record");
     } else {

@@ -41,15 +41,16 @@ pub enum Scope {
     ForeignChain,
 }
 
-/// An unknown key is named once, not for each of the files that it signed.
+/// An unknown key, or an archive that is out of reach, is named once and not for each file.
 pub fn print_findings(findings: &[Finding], ui: &mut Ui) -> Result<()> {
     let mut files_by_key = foldhash::HashMap::<&str, u64>::default();
-    for finding in findings.iter().filter(|finding| finding.kind == Fault::UnknownKey) {
+    let recurs = |finding: &Finding| matches!(finding.kind, Fault::UnknownKey | Fault::OutOfReach);
+    for finding in findings.iter().filter(|finding| recurs(finding)) {
         *files_by_key.entry(&finding.message).or_default() += 1;
     }
     for finding in findings {
-        let others = match (finding.kind, files_by_key.remove(finding.message.as_str())) {
-            (Fault::UnknownKey, None) => continue,
+        let others = match (recurs(finding), files_by_key.remove(finding.message.as_str())) {
+            (true, None) => continue,
             (_, Some(files @ 2..)) => format!(" (also {})", count(files - 1, "other file")),
             _ => String::new(),
         };
@@ -192,6 +193,7 @@ fn not_proved(report: &Report) -> String {
             Fault::UnknownKey,
             "no trusted key vouches for them all; give the recorder's public key with --key",
         ),
+        (Fault::OutOfReach, "what was moved to an archive could not be checked"),
         (Fault::Empty, "an empty log proves nothing"),
         (Fault::Unsealed, "no signature covers the end of the log"),
         (Fault::EndsEarly, "the end of the log is not among them"),

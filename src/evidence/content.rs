@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::{Coverage, Integrity};
+use super::Coverage;
 use crate::error::Result;
 use crate::format::pack::Address;
 use crate::format::record::ContentRef;
@@ -22,16 +22,14 @@ pub enum Content {
     Erased(Removal),
     /// The bundle was exported without content.
     LeftOut,
-    /// Missing or damaged, with no record that accounts for it.
+    /// Missing or damaged with no record that accounts for it, or in an archive that is out of reach.
     Lost(Box<Finding>),
 }
 
 impl Content {
     pub fn coverage(&self) -> Coverage {
         match self {
-            Self::Lost(finding) => {
-                Coverage { integrity: Integrity::Altered, findings: vec![(**finding).clone()] }
-            }
+            Self::Lost(finding) => Coverage::from_iter([(**finding).clone()]),
             _ => Coverage::default(),
         }
     }
@@ -64,6 +62,9 @@ impl ContentFinder {
         }
         if let Some(at) = segment.accounted.content_expired {
             return Ok((Content::Expired(at), None));
+        }
+        if let Some(why) = segment.out_of_reach.clone().filter(|_| segment.pack.is_none()) {
+            return Ok((Content::Lost(why.into()), None));
         }
         let Some(pack) = &segment.pack else { return lost(Fault::MissingContent) };
         let read = |root: Option<Address>| -> Result<Option<_>> {

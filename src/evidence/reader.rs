@@ -127,8 +127,14 @@ impl SegmentReader {
 
     pub fn runs(&self) -> Result<(Vec<RunSummary>, Coverage)> {
         // Only receipts can have taken away runs that an index lists.
-        let receipts = self.store.source.open(&self.store.names[self.place.segment].receipts())?;
-        let closed = self.closed_index.as_ref().filter(|_| receipts.is_none());
+        let name = self.store.names[self.place.segment];
+        let receipts = self.store.source.open(&name.receipts())?;
+        let outline = receipts.map(|_| self.store.outline(name)).transpose()?;
+        let is_current = |index: &&Arc<IndexFile>| {
+            outline
+                .is_none_or(|s| s.findings.is_empty() && !s.is_expired() && !index.is_outdated(&s))
+        };
+        let closed = self.closed_index.as_ref().filter(is_current);
         if let Some(runs) = closed.and_then(|index| index.runs()) {
             return Ok((runs, Coverage::default()));
         }

@@ -16,6 +16,11 @@ pub enum Statement {
     Erasure { reason: String, records: Vec<Hash>, content: Vec<Hash>, runs: Vec<Hash> },
     /// The findings with these hashes were investigated.
     Acknowledgement { reason: String, damage: Vec<Hash> },
+    /// From here on, the store keeps copies of its segments at this address, or no longer does.
+    Archive { address: String, in_use: bool },
+    /// The content of the segment whose chain ends with `end`, or its records as well, is from here
+    /// on in this archive alone.
+    Move { end: Hash, to: String, records_too: bool },
 }
 
 impl Statement {
@@ -38,6 +43,20 @@ impl Statement {
                 Kind::Acknowledgement,
                 object! { "segment": segment, "reason": reason.as_str(), "damage": list(damage) },
             ),
+            Self::Archive { address, in_use } => (
+                Kind::Archival,
+                object! {
+                    "segment": segment, "archive": address.as_str(),
+                    "action": if *in_use { "use" } else { "forget" },
+                },
+            ),
+            Self::Move { end, to, records_too } => (
+                Kind::Archival,
+                object! {
+                    "segment": segment, "archive": to.as_str(), "end": *end,
+                    "action": if *records_too { "move-segment" } else { "move-content" },
+                },
+            ),
         }
     }
 
@@ -59,6 +78,19 @@ impl Statement {
             },
             Kind::Acknowledgement => {
                 Self::Acknowledgement { reason: reason()?, damage: list("damage")? }
+            }
+            Kind::Archival => {
+                match (fields["action"].as_str()?, fields["archive"].as_str()?.into()) {
+                    (action @ ("use" | "forget"), address) => {
+                        Self::Archive { address, in_use: action == "use" }
+                    }
+                    (action @ ("move-segment" | "move-content"), to) => Self::Move {
+                        end: hash(&fields["end"])?,
+                        to,
+                        records_too: action == "move-segment",
+                    },
+                    _ => return None,
+                }
             }
             _ => return None,
         };

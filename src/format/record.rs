@@ -47,10 +47,11 @@ pub enum Kind {
     Retention,
     Erasure,
     Acknowledgement,
+    Archival,
 }
 
 impl Kind {
-    const NAMES: [(Kind, &str); 12] = [
+    const NAMES: [(Kind, &str); 13] = [
         (Kind::Context, "context"),
         (Kind::Decision, "decision"),
         (Kind::Outcome, "outcome"),
@@ -63,6 +64,7 @@ impl Kind {
         (Kind::Retention, "retention"),
         (Kind::Erasure, "erasure"),
         (Kind::Acknowledgement, "acknowledgement"),
+        (Kind::Archival, "archival"),
     ];
 
     pub fn parse(name: &str) -> Option<Self> {

@@ -4,11 +4,20 @@ use std::fmt;
 
 use chrono::NaiveDate;
 
+use super::checkpoint::Origin;
+
 pub const HEAD: &str = "head";
 pub const LOGS: &str = "logs";
 pub const SEALS: &str = "seals";
 pub const SNAPSHOTS: &str = "snapshots";
 pub const INDEX: &str = "index";
+/// The file that only an archive has.
+pub const ARCHIVE: &str = "archive";
+
+/// What that file holds: the id of the store whose archive this is.
+pub fn archive_label(origin: Origin) -> String {
+    format!("agentaudit archive v1\nstore {:016x}\n", origin.store)
+}
 
 /// The size at which a day's log goes on in a further part.
 pub const PART_BYTES: u64 = 256_000_000;

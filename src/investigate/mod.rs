@@ -23,6 +23,7 @@ use crate::evidence::{Checked, Citing, Content, Coverage, Evidence, Integrity, L
 use crate::format::record::{ContentRef, Kind};
 use crate::json::Json;
 use crate::time::Time;
+use crate::verify::finding::Fault;
 use crate::verify::segment::Removal;
 
 pub struct Inquiry {
@@ -49,6 +50,8 @@ pub enum Loss {
     Erased(Removal),
     LeftOut,
     Damaged,
+    /// It was moved to an archive, which cannot be read.
+    OutOfReach,
 }
 
 impl Value {
@@ -89,6 +92,7 @@ impl std::fmt::Display for Loss {
             }
             Self::LeftOut => write!(f, "left out of this bundle"),
             Self::Damaged => write!(f, "damaged or missing"),
+            Self::OutOfReach => write!(f, "in an archive that is out of reach"),
         }
     }
 }
@@ -153,9 +157,9 @@ impl Inquiry {
             Content::Expired(at) => Err(Loss::Expired(at)),
             Content::Erased(removal) => Err(Loss::Erased(removal)),
             Content::LeftOut => Err(Loss::LeftOut),
-            Content::Lost(_) => {
+            Content::Lost(ref why) => {
                 self.note(content.coverage());
-                Err(Loss::Damaged)
+                Err(if why.kind == Fault::OutOfReach { Loss::OutOfReach } else { Loss::Damaged })
             }
         })
     }

@@ -30,6 +30,7 @@ pub struct Bucket {
     client: Arc<OnceLock<AmazonS3>>,
     pub(super) http: Arc<OnceLock<reqwest::Client>>,
     listing: Arc<OnceLock<BTreeMap<String, Object>>>,
+    is_unlisted: bool,
 }
 
 impl Bucket {
@@ -43,11 +44,23 @@ impl Bucket {
                 .hint("write s3://BUCKET/PREFIX; credentials go in the AWS_ variables")
         })?;
         let (client, http, listing) = Default::default();
-        Ok(Self { name: name.into(), prefix: prefix.into(), client, http, listing })
+        Ok(Self {
+            name: name.into(),
+            prefix: prefix.into(),
+            client,
+            http,
+            listing,
+            is_unlisted: false,
+        })
     }
 
     pub fn join(&self, name: &str) -> Self {
         Self { prefix: self.key_text(name), listing: Arc::default(), ..self.clone() }
+    }
+
+    /// As a [`Source`], this asks the server for each object that it opens.
+    pub fn unlisted(&self) -> Self {
+        Self { is_unlisted: true, ..self.clone() }
     }
 
     pub fn url(&self, name: &str) -> String {
@@ -139,7 +152,9 @@ impl Bucket {
 
 impl Source for Bucket {
     fn open(&self, name: &str) -> Result<Option<Box<dyn Blob>>> {
-        Ok(self.listing()?.get(name).map(|object| Box::new(object.clone()) as _))
+        let object =
+            if self.is_unlisted { self.fetch(name)? } else { self.listing()?.get(name).cloned() };
+        Ok(object.map(|object| Box::new(object) as _))
     }
 
     fn list(&self, folder: &str) -> Result<Vec<String>> {

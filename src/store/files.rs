@@ -9,6 +9,7 @@ use super::disk::Disk;
 use super::draft::random_id;
 use crate::error::{IoContext, Result};
 use crate::format::note::Verifier;
+use crate::location::open_archive;
 use crate::verify::source::{Folder, Source};
 use crate::verify::store::Store;
 
@@ -25,7 +26,12 @@ impl Files {
 
     /// The store as it stands now. The caller must not hold its lock.
     pub fn read(&self, trust: Arc<[Verifier]>) -> Result<Store> {
-        Store::open(Arc::new(self.source.clone()), trust, None)
+        Ok(Store::open(Arc::new(self.source.clone()), trust, None)?.following(open_archive))
+    }
+
+    /// Another folder, written through the same layer.
+    pub fn at(&self, root: &Path) -> Self {
+        Self::new(root, self.disk.clone())
     }
 
     /// Makes the store's own folder, for its owner alone, unless it exists.

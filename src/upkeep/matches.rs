@@ -73,6 +73,7 @@ pub(super) fn find(segment: &Segment, target: &Target) -> Result<Matches> {
     let unsealed = segment.findings.iter().filter(|finding| finding.kind == Fault::Unsealed);
     matches.damage = unsealed.cloned().chain(survey.findings).collect();
     matches.damage.extend(segment.pack_findings(&search.catalogue));
+    matches.damage.extend(segment.out_of_reach.clone().filter(|_| segment.log.is_some()));
     segment.identify(&mut matches.damage)?;
     Ok(matches)
 }

@@ -1,6 +1,7 @@
-//! What is done to a store after recording: sealing, compressing, expiring and erasing.
+//! What is done to a store after recording: sealing, compressing, archiving, expiring and erasing.
 
 pub mod anchors;
+pub mod archive;
 pub mod erase;
 pub mod matches;
 pub mod plan;
@@ -14,12 +15,14 @@ use std::fs::File;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
+use crate::evidence::Coverage;
 use crate::format::note::Verifier;
 use crate::format::seal::Seal;
 use crate::format::segment::{HEAD, SEALS};
 use crate::store::writer::Writer;
+use crate::verify::finding::Fault;
 use crate::verify::source::Source;
-use crate::verify::store::Store;
+use crate::verify::store::{Store, is_archive};
 
 /// A store, with the key that records into it.
 pub struct Upkeep {
@@ -32,6 +35,10 @@ impl Upkeep {
     pub fn new(writer: Writer, trust: &[Verifier]) -> Result<Self> {
         let own = writer.signer.verifier();
         let head = writer.files.source.read(HEAD)?.and_then(|bytes| Seal::parse(&bytes));
+        if is_archive(&writer.files.source, head.as_ref())? {
+            return Err(Error::new(format!("{} is an archive", writer.files.source.root().display()))
+                .hint("run this on the store that it came from; if that is lost, delete the file `archive` to make this the store"));
+        }
         // Going on would start a new tree, which only `record` should do.
         if let Some(signer) = head
             .as_ref()
@@ -51,5 +58,18 @@ impl Upkeep {
 
     fn read(&self) -> Result<Store> {
         self.writer.files.read(self.trust.clone())
+    }
+}
+
+/// Fails if an archive was out of reach, for a `job` that rests on having seen every record.
+fn require_all_read(coverage: &Coverage, job: &str) -> Result<()> {
+    match coverage.findings.iter().find(|finding| finding.kind == Fault::OutOfReach) {
+        Some(unread) => Err(Error::new(format!(
+            "cannot {job}: {}: {}",
+            unread.file.display(),
+            unread.message
+        ))
+        .hint("mount the archive, or set the AWS_ variables that reach it, and run this again")),
+        None => Ok(()),
     }
 }

@@ -21,6 +21,12 @@ pub enum Action {
     DropSegment,
 }
 
+impl Action {
+    pub fn removes(self) -> bool {
+        !matches!(self, Self::Compress | Self::Repair)
+    }
+}
+
 pub struct Step {
     pub segment: SegmentName,
     pub action: Action,
@@ -39,10 +45,7 @@ impl Plan {
     /// Adds the steps, which are about one segment, if it verifies.
     pub(super) fn add_verified(&mut self, store: &Store, mut steps: Vec<Step>) -> Result<()> {
         let Some(name) = steps.first().map(|step| step.segment) else { return Ok(()) };
-        let mut findings =
-            audit(store, &Options { only: Some(&[name]), ..Options::default() })?.findings;
-        // A crash just before a change of key can leave a segment without records.
-        findings.retain(|finding| finding.kind != Fault::Empty);
+        let findings = faults_in(store, name)?;
         // Damage that is on the record may expire with its segment, but stays as it is until then.
         let may_expire = findings.iter().all(|finding| finding.acknowledged.is_some())
             && store.segment(name)?.trusted;
@@ -56,6 +59,14 @@ impl Plan {
         self.steps.extend(steps);
         Ok(())
     }
+}
+
+pub(super) fn faults_in(store: &Store, name: SegmentName) -> Result<Vec<Finding>> {
+    let mut findings =
+        audit(store, &Options { only: Some(&[name]), ..Options::default() })?.findings;
+    // A crash just before a change of key can leave a segment without records.
+    findings.retain(|finding| finding.kind != Fault::Empty);
+    Ok(findings)
 }
 
 impl Upkeep {

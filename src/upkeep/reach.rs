@@ -48,7 +48,7 @@ impl Reach {
         let mut windows = HashMap::<u64, BTreeSet<SegmentName>>::default();
         // The same for all the windows that each run has ever had.
         let mut ever = HashMap::<u64, BTreeSet<SegmentName>>::default();
-        evidence.scan(
+        let coverage = evidence.scan(
             |_| true,
             |record| Some(item(&record, &hasher)),
             |item| {
@@ -98,6 +98,8 @@ impl Reach {
                 Ok(ControlFlow::Continue(()))
             },
         )?;
+        // Decisions that could not be read may reach anywhere.
+        super::require_all_read(&coverage, "tell what may expire")?;
         Ok(reach)
     }
 

@@ -56,7 +56,10 @@ pub(super) fn rewrite(upkeep: &Upkeep, name: SegmentName, action: Action) -> Res
         );
     }
 
-    let new = Segment::open(&staged, name, None, &upkeep.trust)?;
+    let new = match staged.changes.is_empty() {
+        true => old,
+        false => Segment::open(&staged, name, None, &upkeep.trust)?.into(),
+    };
     let (index, survey) = IndexBuilder::of_log(&new, None)?;
     let findings =
         if staged.changes.is_empty() { survey.findings } else { audit::check_alone(&new)? };
@@ -141,7 +144,13 @@ fn write_pack(files: &Files, old: &Segment, cited: &[Hash]) -> Result<Option<Str
     let Some(pack) =
         old.pack.as_ref().filter(|_| !cited.is_empty() && old.accounted.content_expired.is_none())
     else {
-        return Ok(None);
+        if old.pack.is_none() || old.accounted.moved.is_none() {
+            return Ok(None);
+        }
+        // With no pack here, the archive's old one would still count.
+        let empty = files.stage(&old.name.pack())?;
+        files.write(&empty, 0, &[])?;
+        return files.sync(&empty).map(|()| Some(empty));
     };
     let (mut unread, file) = (catalogue(old)?.values, files.stage(&old.name.pack())?);
     let mut packer = Packer::new(files.clone(), file.clone(), Effort::ARCHIVING);

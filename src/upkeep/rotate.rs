@@ -42,10 +42,10 @@ pub struct Rotation {
 
 /// What a segment's age calls for.
 #[derive(Clone, Copy, Default)]
-struct Due {
+pub(super) struct Due {
     compress: bool,
-    drop_content: bool,
-    drop_segment: bool,
+    pub drop_content: bool,
+    pub drop_segment: bool,
 }
 
 impl Policy {
@@ -89,10 +89,13 @@ impl Upkeep {
             open.is_none_or(|open| open.name != **name) || rotation.closes.is_some()
         };
         let closed: Vec<_> = store.names.iter().filter(is_closed).copied().collect();
-        let due = closed
-            .iter()
-            .map(|name| due(&*store.segment(*name)?, policy, now))
-            .collect::<Result<Vec<_>>>()?;
+        let due_in = |name: &SegmentName| {
+            // A moved segment is fetched only if it may be old enough to go.
+            let may_go = policy.due(start_of(*name), now).drop_segment;
+            let segment = if may_go { store.segment(*name)? } else { store.segment_here(*name)? };
+            due(&segment, policy, now)
+        };
+        let due = closed.iter().map(due_in).collect::<Result<Vec<_>>>()?;
 
         let due_for = |wanted: fn(&Due) -> bool| {
             BTreeSet::from_iter(
@@ -103,7 +106,7 @@ impl Upkeep {
             (due_for(|due| due.drop_segment), due_for(|due| due.drop_segment || due.drop_content));
         let mut at_stake = BTreeSet::new();
         for name in &emptied {
-            let gone = &store.segment(*name)?.accounted;
+            let gone = &store.outline(*name)?.accounted;
             let is_done =
                 if dropped.contains(name) { gone.records_expired } else { gone.content_expired }
                     .is_some();
@@ -119,7 +122,7 @@ impl Upkeep {
             rotation
                 .still_needed
                 .extend((wanted != (due.drop_segment, due.drop_content)).then_some(name));
-            let segment = store.segment(name)?;
+            let segment = store.segment_here(name)?;
             let steps = steps(&store, &segment, due, rotation.closes == Some(name))?;
             // What is on the record as gone has nothing left to verify.
             match steps
@@ -136,9 +139,8 @@ impl Upkeep {
 
 /// Goes by the newest signed `at`. The name's day, which is never later by much, saves reading
 /// segments for which nothing can be due.
-fn due(segment: &Segment, policy: &Policy, now: Time) -> Result<Due> {
-    let (at_most, gone) =
-        (policy.due(segment.name.day.and_time(NaiveTime::MIN).and_utc(), now), &segment.accounted);
+pub(super) fn due(segment: &Segment, policy: &Policy, now: Time) -> Result<Due> {
+    let (at_most, gone) = (policy.due(start_of(segment.name), now), &segment.accounted);
     let is_plain = segment.log.as_ref().is_some_and(|log| !log.compressed);
     let has_work = at_most.drop_segment
         || (at_most.drop_content && gone.content_expired.is_none())
@@ -157,6 +159,10 @@ fn due(segment: &Segment, policy: &Policy, now: Time) -> Result<Due> {
     let newest =
         str::from_utf8(&newest).ok().and_then(time::parse).filter(|_| survey.findings.is_empty());
     Ok(policy.due(newest.unwrap_or(extent.signed_at), now))
+}
+
+fn start_of(name: SegmentName) -> Time {
+    name.day.and_time(NaiveTime::MIN).and_utc()
 }
 
 fn steps(store: &Store, segment: &Segment, due: Due, is_closing: bool) -> Result<Vec<Step>> {

@@ -6,7 +6,7 @@ use regex::bytes::{Regex, RegexBuilder};
 
 use super::Upkeep;
 use crate::error::{Error, Result};
-use crate::evidence::{Evidence, Field, Lookup, as_stored};
+use crate::evidence::{Checked, Evidence, Field, Lookup, as_stored};
 use crate::format::hash::Hash;
 use crate::format::record::Record;
 
@@ -77,18 +77,24 @@ impl Upkeep {
     pub fn run_to_erase(&self, run: &str) -> Result<Target> {
         let erased = Hash::of(run).to_string();
         let lookups = [Lookup::Exact(Field::Run, run), Lookup::Exact(Field::ErasedRun, &erased)];
-        match Evidence::new(vec![self.read()?])?.find(&lookups)?.records.is_empty() {
+        match self.look_up(&lookups)?.is_empty() {
             true => Err(Error::new(format!("there is no run {run}"))
                 .hint("give its whole id, as `agentaudit runs --json` prints it")),
             false => Ok(Target::Run(run.into())),
         }
     }
 
+    fn look_up(&self, lookups: &[Lookup]) -> Result<Vec<Checked>> {
+        let found = Evidence::new(vec![self.read()?])?.find(lookups)?;
+        if found.records.is_empty() {
+            super::require_all_read(&found.coverage, "look that up")?;
+        }
+        Ok(found.records)
+    }
+
     pub fn content_to_erase(&self, digits: &str) -> Result<Target> {
         let digits = digits.to_ascii_lowercase();
-        let citing = Evidence::new(vec![self.read()?])?
-            .find(&[Lookup::Prefix(Field::Content, &digits)])?
-            .records;
+        let citing = self.look_up(&[Lookup::Prefix(Field::Content, &digits)])?;
         let cited = citing.iter().flat_map(|record| &record.refs).map(|content| content.sha256);
         let mut hashes =
             BTreeSet::from_iter(cited.filter(|hash| hash.to_hex().as_str().starts_with(&digits)));

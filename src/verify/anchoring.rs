@@ -136,7 +136,7 @@ pub fn hold(segment: &Segment, survey: Option<&Survey>, anchors: &[Anchor]) -> V
 /// Counts the anchors that hold, and reports those that do not.
 pub fn judge(store: &Store, anchors: &[Anchor], log: &Log, options: &Options, report: &mut Report) {
     let (mut related, mut newest, mut anchored): (bool, Option<Time>, u64) = (false, None, 0);
-    let mut others_share = Report::default();
+    let (mut others_share, mut is_outrun) = (Report::default(), false);
     for (position, anchor) in anchors.iter().enumerate() {
         let Some(Checkpoint { origin, size, .. }) = anchor.checkpoint else { continue };
         let held = log.held.get(&position);
@@ -165,6 +165,9 @@ pub fn judge(store: &Store, anchors: &[Anchor], log: &Log, options: &Options, re
             None if options.only.is_none() && signed() >= Some(size) => {}
             // A backup copies `head` first, and may hold checkpoints from after that.
             None if anchor.kept == Kept::InStore && log.outruns_head => {}
+            None if external && store.is_archive && options.only.is_none() && same_store => {
+                is_outrun = true;
+            }
             None if anchor.kept == Kept::InStore || (options.only.is_none() && same_store) => {
                 let message = format!(
                     "this checkpoint signed {size} records, but the store's seals reach only {}",
@@ -188,6 +191,11 @@ pub fn judge(store: &Store, anchors: &[Anchor], log: &Log, options: &Options, re
     }
 
     let root = store.source.path("");
+    // An archive is always behind its store, so only the user can say how far it should reach.
+    if is_outrun && options.through.is_none() {
+        let message = "anchors show records after this archive's last, which should be in the store that it came from";
+        report.findings.push(Finding::new(Fault::EndsEarly, root.clone(), message));
+    }
     let age = newest.map(|made_at| (Utc::now() - made_at).to_std().unwrap_or_default());
     if options.anchors.is_some() && !related {
         let (fault, message) = match report.counts.unrelated_anchors {

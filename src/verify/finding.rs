@@ -66,6 +66,7 @@ faults! {
     NoAnchor "no-anchor" Unproven,
     StaleAnchor "stale-anchor" Unproven,
     EndsEarly "ends-early" Unproven,
+    OutOfReach "out-of-reach" Unproven,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -6,6 +6,7 @@
 
 pub mod anchor;
 mod anchoring;
+pub mod archived;
 pub mod audit;
 pub mod excerpt;
 pub mod finding;

@@ -29,6 +29,15 @@ pub struct Removal {
     pub reason: String,
 }
 
+/// The archive that has the segment's content, or its records as well, in place of the store.
+#[derive(Clone)]
+pub struct Moved {
+    pub to: String,
+    pub records_too: bool,
+    /// Whether a trusted key says so.
+    pub trusted: bool,
+}
+
 /// What the segment's receipts account for.
 #[derive(Default)]
 pub struct Accounted {
@@ -38,6 +47,9 @@ pub struct Accounted {
     pub erased: HashMap<Hash, Removal>,
     /// Findings, by identity.
     pub acknowledged: HashMap<Hash, String>,
+    pub moved: Option<Moved>,
+    /// Each archive that the store began (true) or ceased to use during this segment, in order.
+    pub archives: Vec<(String, bool)>,
 }
 
 impl Accounted {
@@ -68,6 +80,8 @@ pub struct Segment {
     pub accounted: Accounted,
     /// What is wrong with the seal and the receipts, and what lies beyond the seal.
     pub findings: Vec<Finding>,
+    /// Why the files that were moved to an archive cannot be read.
+    pub out_of_reach: Option<Finding>,
     /// The length of the log without any bytes beyond `head`.
     pub sealed_bytes: u64,
     /// Present if this is only the part of a segment that a bundle has.
@@ -103,6 +117,7 @@ impl Segment {
             accounted: Accounted::default(),
             findings: Vec::new(),
             excerpt: None,
+            out_of_reach: None,
         };
         if let Some(head) = head {
             segment.accept_seal(Some(head.clone()), source.path(HEAD), trust);
@@ -118,6 +133,22 @@ impl Segment {
         }
         segment.find_unsealed_bytes()?;
         Ok(segment)
+    }
+
+    /// Takes the log, the pack or both from an archive.
+    pub(super) fn open_in(&mut self, archive: &dyn Source, log: bool, pack: bool) -> Result<()> {
+        let _lock = archive.lock_shared()?;
+        if log {
+            self.log = Log::open(archive, self.name)?;
+            let absent = || archive.path(&self.name.compressed_log());
+            self.log_path = self.log.as_ref().map_or_else(absent, |log| log.path.clone());
+            self.sealed_bytes = self.log.as_ref().map_or(0, Log::size);
+        }
+        if pack {
+            self.pack = Pack::open(archive, &self.name.pack())?;
+            self.pack_path = archive.path(&self.name.pack());
+        }
+        Ok(())
     }
 
     pub fn extent(&self) -> Option<&Extent> {
@@ -204,7 +235,19 @@ impl Segment {
                         .acknowledged
                         .extend(damage.into_iter().map(|hash| (hash, reason.clone())));
                 }
-                Statement::Acknowledgement { .. } => {}
+                Statement::Move { end, to, records_too } if Some(end) == chain_end => {
+                    let trusted = signed == Signed::Trusted;
+                    accounted.moved = Some(Moved { to, records_too, trusted });
+                }
+                Statement::Archive { address, in_use }
+                    if signed == Signed::Trusted
+                        && store == Some(proof.checkpoint.origin.store) =>
+                {
+                    accounted.archives.push((address, in_use));
+                }
+                Statement::Acknowledgement { .. }
+                | Statement::Move { .. }
+                | Statement::Archive { .. } => {}
             }
         }
     }
@@ -250,7 +293,13 @@ impl Segment {
         }
         let signed =
             self.extent().map(|extent| (from.map_or(&extent.start, |from| from.0), &extent.end));
-        let Some(log) = &self.log else { return Ok(Survey::of_nothing(&self.log_path, signed)) };
+        let Some(log) = &self.log else {
+            let is_moved = self.accounted.moved.as_ref().is_some_and(|moved| moved.records_too);
+            return Ok(match self.out_of_reach.clone().zip(signed).filter(|_| is_moved) {
+                Some((why, (start, end))) => Survey::of_unread(start.seq..end.seq, why),
+                None => Survey::of_nothing(&self.log_path, signed),
+            });
+        };
         let bytes = from.map_or(0, |from| from.1)..self.sealed_bytes;
         let mut survey = Survey::take(log, bytes, signed, visit, gathered)?;
         if log.is_damaged() {
@@ -273,6 +322,9 @@ impl Segment {
     pub fn check_content(&self, mut cited: Vec<Citation>, survey: &Survey) -> Result<Vec<Finding>> {
         let catalogue = match &self.pack {
             Some(pack) => pack.catalogue(0..self.sealed_pack_bytes())?,
+            None if self.out_of_reach.is_some() => {
+                return Ok(Vec::from_iter(self.out_of_reach.clone().filter(|_| !cited.is_empty())));
+            }
             None => Default::default(),
         };
         cited.retain(|citation| !self.accounted.erased.contains_key(&citation.sha256));

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::anchor::{Anchor, LocalHeads};
+use super::archived::{Archives, Opener};
 use super::finding::{Fault, Finding, records_are};
 use super::segment::Segment;
 use super::source::{Blob, Folder, Source};
@@ -13,7 +14,7 @@ use crate::error::Result;
 use crate::format::hash::Hash;
 use crate::format::note::Verifier;
 use crate::format::seal::{Position, Seal};
-use crate::format::segment::{HEAD, LOGS, SEALS, SegmentName};
+use crate::format::segment::{ARCHIVE, HEAD, LOGS, SEALS, SegmentName, archive_label};
 
 pub struct Store {
     pub source: Arc<dyn Source>,
@@ -28,6 +29,9 @@ pub struct Store {
     pub local_heads: Vec<Anchor>,
     /// What is wrong with `head`, apart from its signature.
     pub findings: Vec<Finding>,
+    /// Whether this is an archive, which lacks the newest records of the store that it came from.
+    pub is_archive: bool,
+    pub archives: Archives,
     /// Whether it is only what a bundle has of a store.
     pub is_excerpt: bool,
     /// The segment that `head` names, or a bundle's excerpts, oldest first.
@@ -67,6 +71,15 @@ impl Store {
         names.extend(head.as_ref().map(|head| head.extent.name));
 
         let latest = names.last().copied();
+        let is_archive = is_archive(&*source, head.as_ref())?;
+        // A copy that was interrupted has no seal yet. The finding on `head` says that it is there.
+        if let Some(latest) =
+            latest.filter(|latest| Some(*latest) > head.as_ref().map(|head| head.extent.name))
+            && is_archive
+            && source.open(&latest.seal())?.is_none()
+        {
+            names.remove(&latest);
+        }
         let problem = match (&stored, &head) {
             (Some(_), None) => Some((Fault::BadSeal, "this is not a signed head".into())),
             (None, _) => latest.map(|_| {
@@ -87,6 +100,8 @@ impl Store {
             checkpoints,
             local_heads,
             findings,
+            is_archive,
+            archives: Archives::default(),
             is_excerpt: false,
             opened: last.into_iter().collect(),
         })
@@ -108,6 +123,8 @@ impl Store {
             local_heads,
             findings,
             is_excerpt: true,
+            is_archive: false,
+            archives: Archives::default(),
             opened,
         }
     }
@@ -116,8 +133,23 @@ impl Store {
         self.opened.iter().map(Arc::as_ref).filter(|segment| segment.excerpt.is_some())
     }
 
+    /// Reads from the store's archives what was moved there.
+    pub fn following(self, opener: Opener) -> Self {
+        Self { archives: Archives::through(opener), ..self }
+    }
+
     /// Closed segments change only by atomic renames under the lock, so they are opened when needed.
     pub fn segment(&self, name: SegmentName) -> Result<Arc<Segment>> {
+        let mut segment = self.segment_here(name)?;
+        // Those that were opened beforehand are shared, and are not ones that can have moved.
+        if let Some(segment) = Arc::get_mut(&mut segment).filter(|_| !self.is_archive) {
+            self.archives.complete(segment)?;
+        }
+        Ok(segment)
+    }
+
+    /// The segment without the files that were moved to an archive.
+    pub fn segment_here(&self, name: SegmentName) -> Result<Arc<Segment>> {
         self.open_segment(&*self.source, name)
     }
 
@@ -196,6 +228,15 @@ impl Source for OnlySeals<'_> {
     fn lock_shared(&self) -> Result<Option<File>> {
         self.0.lock_shared()
     }
+}
+
+/// Recording into an archive makes it a store, whose `head` is open.
+pub fn is_archive(source: &dyn Source, head: Option<&Seal>) -> Result<bool> {
+    Ok(match head.map(|head| &head.extent) {
+        Some(head) if head.open.is_some() => false,
+        Some(head) => source.read(ARCHIVE)? == Some(archive_label(head.origin).into()),
+        None => source.open(ARCHIVE)?.is_some(),
+    })
 }
 
 /// Where a segment lies in the log. One without a seal has no frontiers.

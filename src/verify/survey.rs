@@ -83,6 +83,11 @@ impl Survey {
         Walk::new(path, signed).finish()
     }
 
+    /// The survey of records that could not be looked at.
+    pub fn of_unread(seqs: Range<u64>, why: Finding) -> Self {
+        Self { first_seq: seqs.start, findings: vec![why], unsound: vec![seqs], ..Self::default() }
+    }
+
     pub(super) fn of_excerpt() -> Self {
         Self { seqs: Some(Vec::new()), ..Self::default() }
     }

@@ -1,5 +1,6 @@
 //! Tests that run the program as its users do.
 
+mod archives;
 mod bundles;
 mod fleets;
 mod gate;

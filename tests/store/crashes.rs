@@ -1,5 +1,7 @@
 //! Stops each command before each of its writes, syncs, renames, truncations and removals.
 
+mod archiving;
+
 use std::collections::HashSet;
 use std::sync::Arc;
 

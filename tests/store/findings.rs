@@ -147,6 +147,11 @@ fn cause<'a>(
             options.through = Some(segment(3).day);
             vec![in_file(EndsEarly, "")]
         }
+        OutOfReach => {
+            rig.archive("archive", None, Some(crate::rig::days(2))).unwrap();
+            rig.beside("archive").remove("");
+            vec![in_file(OutOfReach, &segment(0).log())]
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Tests of what a store survives, and of what it shows when it has been altered.
 
+mod archives;
 mod crashes;
 mod damage;
 mod disk;

@@ -15,6 +15,7 @@ use agentaudit::format::pack::{Address, Frame, Node};
 use agentaudit::format::record::{self, Envelope, Kind};
 use agentaudit::format::segment::SegmentName;
 use agentaudit::json::Json;
+use agentaudit::location::open_archive;
 use agentaudit::object;
 use agentaudit::shard::Shard;
 use agentaudit::store::disk::{Disk, RealDisk};
@@ -23,6 +24,7 @@ use agentaudit::store::value::Value;
 use agentaudit::store::writer::{Committed, Writer};
 use agentaudit::time::{self, Time};
 use agentaudit::upkeep::Upkeep;
+use agentaudit::upkeep::archive::{Archiving, Occasion};
 use agentaudit::upkeep::plan::Plan;
 use agentaudit::upkeep::rotate::Policy;
 use agentaudit::upkeep::seal::Sealed;
@@ -100,7 +102,9 @@ pub fn append(writer: &mut Writer, events: &[Event]) -> Result<Vec<Committed>> {
 }
 
 pub struct Rig {
-    folder: TempDir,
+    folder: Arc<TempDir>,
+    /// The store's folder in that one.
+    name: &'static str,
     disk: Arc<dyn Disk>,
     day: Arc<AtomicU32>,
     /// The key that records. It and all before it are trusted.
@@ -110,7 +114,7 @@ pub struct Rig {
 impl Rig {
     pub fn new() -> Self {
         let (folder, disk) = (TempDir::new().unwrap(), Arc::new(RealDisk));
-        Self { folder, disk, day: Arc::default(), key: 1.into() }
+        Self { folder: folder.into(), name: "store", disk, day: Arc::default(), key: 1.into() }
     }
 
     pub fn simulated() -> (Self, Arc<SimulatedDisk>) {
@@ -140,6 +144,12 @@ impl Rig {
             copy.write(&file, self.read(&file));
         }
         copy
+    }
+
+    /// Another folder on the same disk, such as an archive, to be read as a store.
+    pub fn beside(&self, name: &'static str) -> Self {
+        let (folder, disk, day) = (self.folder.clone(), self.disk.clone(), self.day.clone());
+        Self { folder, name, disk, day, key: self.key().into() }
     }
 
     pub fn day(&self) -> u32 {
@@ -191,7 +201,22 @@ impl Rig {
         let mut upkeep = self.upkeep();
         upkeep.close_finished(&policy)?;
         let plan = upkeep.plan_rotation(&policy, false)?.plan;
-        carry_out(upkeep, plan)
+        carry_out(upkeep, plan, None)
+    }
+
+    /// Rotates into a folder beside the store, and returns what stood in its way.
+    pub fn archive(
+        &self,
+        folder: &str,
+        content_for: Option<Duration>,
+        local_for: Option<Duration>,
+    ) -> Result<Vec<Finding>> {
+        let mut upkeep = self.upkeep();
+        let to = upkeep.archive_at(&self.folder.path().join(folder))?;
+        upkeep.start_using(&to)?;
+        upkeep.close_finished(&COMPRESS)?;
+        let plan = upkeep.plan_rotation(&COMPRESS, false)?.plan;
+        carry_out(upkeep, plan, Some(&Archiving { to, content_for, local_for }))
     }
 
     /// Returns what stood in its way.
@@ -199,12 +224,14 @@ impl Rig {
         let mut upkeep = self.upkeep();
         drop(upkeep.writer.lock()?);
         let plan = upkeep.plan_erasure(target, "on request")?.plan;
-        carry_out(upkeep, plan)
+        carry_out(upkeep, plan, None)
     }
 
     fn store(&self) -> Store {
         let local = LocalHeads::of(&self.path(""), &self.folder.path().join("state"));
-        Store::open(Arc::new(Folder::new(self.path(""))), self.trust(), local.as_ref()).unwrap()
+        Store::open(Arc::new(Folder::new(self.path(""))), self.trust(), local.as_ref())
+            .unwrap()
+            .following(open_archive)
     }
 
     /// Whatever harm a test did, shards must find between them just what one process does.
@@ -254,7 +281,7 @@ impl Rig {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join("store").join(name)
+        self.folder.path().join(self.name).join(name)
     }
 
     pub fn read(&self, name: &str) -> Vec<u8> {
@@ -308,8 +335,15 @@ impl Rig {
     }
 }
 
-fn carry_out(mut upkeep: Upkeep, plan: Plan) -> Result<Vec<Finding>> {
-    plan.steps.iter().try_for_each(|step| upkeep.apply(step)).map(|()| plan.obstacles)
+fn carry_out(
+    mut upkeep: Upkeep,
+    plan: Plan,
+    archiving: Option<&Archiving>,
+) -> Result<Vec<Finding>> {
+    plan.steps.iter().try_for_each(|step| upkeep.apply(step))?;
+    let occasion = Occasion { plan: &plan, dry_run: false, closes: None, progress: &|_| {} };
+    let mut archived = upkeep.update_archives(archiving, occasion)?;
+    archived.failures.pop().map_or(Ok([plan.obstacles, archived.obstacles].concat()), Err)
 }
 
 pub fn envelope(line: &str) -> Envelope<'_> {

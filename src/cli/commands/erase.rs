@@ -10,15 +10,15 @@ use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 
 use crate::cli::text::{count, safe, shell_word};
-use crate::cli::{Settings, Status, Ui, upkeep};
+use crate::cli::{Settings, Status, Ui, archives, upkeep};
 
 const PREVIEWED: usize = 20;
 
 /// Erase a run, a piece of content, or everything that holds some text
 ///
 /// An erased record leaves a tombstone with its hash, so every earlier seal and anchor still holds.
-/// The erasure is itself recorded, with its reason. It cannot be undone, and it does not reach your
-/// backups.
+/// The erasure is itself recorded, with its reason. It cannot be undone. It reaches the store's
+/// archives, or names the objects that it could not, but it does not reach your backups.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -82,8 +82,14 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
         }
         upkeep::apply(&mut store, &erasure.plan, ui)?;
     }
+    let archived = archives::update(&mut store, None, &erasure.plan, (args.dry_run, None), ui)?;
+    let obstacles = [&erasure.plan.obstacles[..], &archived.obstacles].concat();
     if args.json {
-        ui.json(&as_json(&erasure, args.dry_run))?;
+        let mut json = as_json(&erasure, args.dry_run);
+        json["archived"] = archives::as_json(&archived);
+        json["remnants"] = json!(archived.remnants);
+        json["findings"] = json!(obstacles);
+        ui.json(&json)?;
     } else if has_work {
         writeln!(
             ui,
@@ -94,12 +100,13 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
     } else {
         writeln!(ui, "Nothing to erase.")?;
     }
-    upkeep::conclude(
-        &store,
-        &erasure.plan.obstacles,
-        "nothing was erased from segments that do not verify",
-        ui,
-    )
+    for line in archives::lines(&archived, args.dry_run).iter().filter(|_| !args.json) {
+        writeln!(ui, "{line}")?;
+    }
+    let consequence = "nothing was erased from segments that do not verify";
+    let status = upkeep::conclude(&store, &obstacles, consequence, ui)?;
+    // A version from before any earlier removal may hold this text too.
+    archives::conclude(archived, |_| true, status, ui)
 }
 
 fn target(args: &TargetArgs, store: &Upkeep) -> Result<Target> {
@@ -179,6 +186,5 @@ fn as_json(erasure: &Erasure, dry_run: bool) -> serde_json::Value {
         "shared": Vec::from_iter(erasure.shared.iter().map(|(hash, run)| json!({ "sha256": hash, "run_id": run }))),
         "sub_runs": erasure.sub_runs,
         "unerasable": erasure.unerasable,
-        "findings": erasure.plan.obstacles,
     })
 }

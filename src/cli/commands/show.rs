@@ -60,7 +60,7 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
             Err(loss) => {
                 let verb = if matches!(loss, Loss::Expired(_)) {
                     ""
-                } else if matches!(loss, Loss::Damaged) {
+                } else if matches!(loss, Loss::Damaged | Loss::OutOfReach) {
                     " is"
                 } else {
                     " was"

@@ -35,6 +35,9 @@ impl Page<'_> {
             Integrity::Sealed => {
                 format!("the run is unaltered since {}", since(run.records.iter()))
             }
+            Integrity::Unproven if is_partial(&coverage) => {
+                "what is in the archive is left out".into()
+            }
             Integrity::Unproven => "no change shows, but that is not proved".into(),
             Integrity::Altered => "this is not what was recorded, or not all of it".into(),
         };
@@ -76,12 +79,18 @@ pub fn conclude(inquiry: &Inquiry, settings: &Settings, ui: &mut Ui) -> Result<S
     if coverage.integrity != Integrity::Sealed {
         ui.warn(match coverage.integrity {
             Integrity::Altered => "the evidence was altered, so records may be wrong or missing",
+            _ if is_partial(&coverage) => "this answer leaves out what is in the archive",
             _ => "this answer is not proved",
         });
         reasons(&coverage).iter().for_each(|reason| ui.say(&format!("  {reason}")));
         ui.hint(&next_step(&coverage, settings));
     }
     Ok(coverage.integrity.into())
+}
+
+/// Whether something that was moved to an archive could not be read.
+pub fn is_partial(coverage: &Coverage) -> bool {
+    coverage.findings.iter().any(|finding| finding.kind == Fault::OutOfReach)
 }
 
 fn reasons(coverage: &Coverage) -> Vec<String> {
@@ -112,6 +121,9 @@ fn next_step(coverage: &Coverage, settings: &Settings) -> String {
         _ if coverage.findings.iter().any(lacks_key) => {
             "give the recorder's public key with --key; `agentaudit key` prints it there".into()
         }
+        _ if is_partial(coverage) => {
+            "mount the archive, or set the AWS_ variables that reach it, and ask again".into()
+}
         _ if coverage.findings.iter().all(|finding| finding.kind == Fault::Excerpt) => {
             "each record is proved; to know that none is left out, ask the recorder for a bundle of this run".into()
         }
