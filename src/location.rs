@@ -99,8 +99,7 @@ impl Location {
         let Some(mut versions) = bucket.versions()? else {
             return pool.install(|| Anchor::all_in(bucket));
         };
-        versions
-            .retain(|Version { name, .. }| name.ends_with(".checkpoint") && !name.contains('/'));
+        versions.retain(|version| Anchor::is_named(&version.name));
         let read = |version: &Version| {
             Anchor::of(bucket.path(&version.name), &bucket.open_version(version)?)
         };

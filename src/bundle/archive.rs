@@ -17,7 +17,7 @@ use crate::format::segment::SegmentName;
 use crate::time::Time;
 use crate::verify::excerpt::MAX_FINDINGS;
 use crate::verify::finding::{Fault, Finding};
-use crate::verify::source::{Blob, Folder, Source};
+use crate::verify::source::{Blob, Source, open_file};
 
 const BLOCK: u64 = 512;
 /// `tar` ends an archive with two empty blocks, and pads it to a multiple of twenty or so.
@@ -54,7 +54,7 @@ impl Archive {
                  for another tool's chained file, use `verify --chain-only`",
             )
         };
-        let file = Folder::new("").open(path.to_str().ok_or_else(not_one)?)?.ok_or_else(not_one)?;
+        let file = open_file(path.into())?.ok_or_else(not_one)?;
         let mut archive = Self { path: path.into(), members: BTreeMap::new(), file: file.into() };
         let (file, mut offset) = (&archive.file, 0);
         while findings.len() < MAX_FINDINGS {

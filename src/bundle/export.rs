@@ -28,7 +28,7 @@ use crate::store::files::Files;
 use crate::store::packer::{Effort, Packer};
 use crate::time::Time;
 use crate::verify::excerpt::ProofLine;
-use crate::verify::source::{BlobReader, Folder, Source, hash_of};
+use crate::verify::source::{BlobReader, hash_of, open_file};
 
 const PROOFS_AT_ONCE: usize = 4096;
 
@@ -50,7 +50,7 @@ pub struct Exported {
     pub cited_records: u64,
     /// The records of erasures that took records from this run.
     pub erasures: u64,
-    /// Values, each counted once for each segment.
+    /// Citations of content that is in the bundle, as `verify` counts them.
     pub contents: u64,
     /// Sub-agents are runs of their own, and are not in it.
     pub sub_runs: Vec<Text>,
@@ -72,8 +72,12 @@ impl Export<'_> {
         for (records, store) in stores.zip(1..) {
             for records in records.chunk_by(|a, b| a.segment() == b.segment()) {
                 let member = |part| Member::Of(store, records[0].segment(), part);
-                if inquiry.integrity() != Integrity::Altered {
-                    self.stage(inquiry, records, member, &mut exported)?;
+                if inquiry.integrity() == Integrity::Altered {
+                    return Ok(None);
+                }
+                self.stage_records(inquiry, records, member, &mut exported)?;
+                if self.content {
+                    self.stage_content(inquiry, records, member, &mut exported)?;
                 }
                 members.extend(Part::ALL.map(member));
             }
@@ -99,15 +103,15 @@ impl Export<'_> {
     }
 
     /// Makes the members for these records, which are all of one segment.
-    fn stage(
+    fn stage_records(
         &self,
         inquiry: &Inquiry,
         records: &[Checked],
         member: impl Fn(Part) -> Member,
         exported: &mut Exported,
     ) -> Result<()> {
-        let (evidence, first) = (inquiry.evidence(), &records[0]);
-        let (segment, source) = evidence.segment_of(first)?;
+        let evidence = inquiry.evidence();
+        let (segment, _) = evidence.segment_of(&records[0])?;
         if segment.excerpt.is_some() {
             return Err(Error::new("a bundle cannot be exported from a bundle")
                 .hint("export from the store, or pass this bundle on as it is"));
@@ -134,17 +138,25 @@ impl Export<'_> {
                 out.write_all(&lines)?;
             }
             Ok(out.finish().map(drop)?)
-        })?;
+        })
+    }
 
+    /// Makes the members for the content that these records cite.
+    fn stage_content(
+        &self,
+        inquiry: &Inquiry,
+        records: &[Checked],
+        member: impl Fn(Part) -> Member,
+        exported: &mut Exported,
+    ) -> Result<()> {
+        let evidence = inquiry.evidence();
+        let (segment, source) = evidence.segment_of(&records[0])?;
         let mut seen = HashSet::default();
         let cited =
             records.iter().flat_map(|record| record.refs.iter().map(move |to| (record, to)));
         let cited = Vec::from_iter(cited.filter(|(_, content)| seen.insert(content.sha256)));
         let receipts = source.read(&segment.name.receipts())?.unwrap_or_default();
         let receipts = receipts_for(&seen, &receipts);
-        if !self.content {
-            return Ok(());
-        }
         if !receipts.is_empty() {
             self.create(member(Part::Receipts), |out| Ok(out.write_all(&receipts)?))?;
         }
@@ -157,7 +169,9 @@ impl Export<'_> {
         };
         let roots = cited.par_iter().filter_map(|it| locate(it).transpose());
         let roots: Vec<_> = roots.collect::<Result<_>>()?;
-        exported.contents += roots.len() as u64;
+        let present = HashSet::from_iter(roots.iter().map(|(hash, _)| *hash));
+        let citations = records.iter().flat_map(|record| &record.refs);
+        exported.contents += citations.filter(|it| present.contains(&it.sha256)).count() as u64;
         if let Some(pack) = segment.pack.as_ref().filter(|_| !roots.is_empty()) {
             // Only the nodes of these values are copied, so nothing else in the pack comes along.
             let (files, name) = (Files::new(self.scratch, Arc::new(RealDisk)), member(Part::Pack));
@@ -181,7 +195,7 @@ impl Export<'_> {
 
     /// Lists those of the members that were made, signs the list, and writes the archive.
     fn assemble(&self, mut manifest: Manifest, members: &[Member], out: impl Write) -> Result<()> {
-        let open = |member: &Member| Folder::new(self.scratch).open(&staged(*member));
+        let open = |member: &Member| open_file(self.scratch.join(staged(*member)));
         for member in members {
             if let Some(file) = open(member)? {
                 manifest.files.insert(member.to_string(), hash_of(&*file)?);

@@ -4,7 +4,6 @@ use std::io::Write;
 
 use agentaudit::error::Result;
 use agentaudit::shard::Shard;
-use agentaudit::time::rfc3339;
 use agentaudit::verify::audit::{BundleSummary, Counts, Report};
 use agentaudit::verify::finding::{Fault, Finding, Verdict};
 use indicatif::HumanCount;
@@ -92,8 +91,8 @@ fn describe_bundle(bundle: &BundleSummary) -> String {
     let content = if bundle.content { "" } else { ", without their content" };
     let claim = match bundle.complete {
         true => format!(
-            "A trusted key signed that the run had no others on {}.",
-            rfc3339(bundle.exported_at)
+            "Its exporter, whose key is trusted, says that the run had no others at {}.",
+            bundle.exported_at
         ),
         false => "No trusted key vouches that the run had no others.".into(),
     };

@@ -11,6 +11,7 @@ use crate::error::{Error, IoContext, Result};
 use crate::format::checkpoint::{Checkpoint, Origin};
 use crate::format::hash::Hash;
 use crate::format::seal::Seal;
+use crate::format::segment::SEALS;
 use crate::time::Time;
 
 const TIME_IN_NAME: &str = "%Y%m%dT%H%M%SZ";
@@ -48,9 +49,18 @@ impl Anchor {
         Self::all_in(&Folder::new(path))
     }
 
+    /// Whether a name is that of an anchor, at the top of a place for anchors or in a host's folder.
+    pub fn is_named(name: &str) -> bool {
+        let in_folder = |(folder, file): (&str, &str)| may_be_a_host(folder) && !file.contains('/');
+        name.ends_with(".checkpoint") && name.split_once('/').is_none_or(in_folder)
+    }
+
     pub fn all_in(source: &dyn Source) -> Result<Vec<Self>> {
         let mut files = source.list("")?;
-        files.retain(|file| file.ends_with(".checkpoint"));
+        for folder in Vec::from_iter(files.iter().filter(|name| may_be_a_host(name)).cloned()) {
+            files.extend(source.list(&folder)?.iter().map(|file| format!("{folder}/{file}")));
+        }
+        files.retain(|file| Self::is_named(file));
         files.sort();
         // A bucket lists its objects when the first is opened, which should happen only once.
         files.first().map(|file| source.open(file)).transpose()?;
@@ -97,6 +107,13 @@ impl Anchor {
         finding.identify(None, Hash::of(signed));
         finding
     }
+}
+
+/// Whether this could be a host's folder. A store's own checkpoints, in `seals`, are no anchors.
+pub fn may_be_a_host(name: &str) -> bool {
+    !(name.ends_with(".checkpoint")
+        || name.starts_with('.')
+        || [SEALS, "lost+found"].contains(&name))
 }
 
 /// The copies of one store's `head` in the user's state folder, one for each origin.

@@ -74,13 +74,7 @@ impl Folder {
 
 impl Source for Folder {
     fn open(&self, name: &str) -> Result<Option<Box<dyn Blob>>> {
-        let path = self.path(name);
-        // Without this flag, a named pipe in the place of a file would block for ever.
-        let flags = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();
-        let opened = File::options().read(true).custom_flags(flags).open(&path);
-        let Some(file) = found(opened).unless_absent("open", &path)? else { return Ok(None) };
-        let metadata = file.metadata().cannot("read", &path)?;
-        Ok(metadata.is_file().then(|| Box::new(FileBlob { file, size: metadata.len(), path }) as _))
+        open_file(self.path(name))
     }
 
     fn list(&self, folder: &str) -> Result<Vec<String>> {
@@ -106,6 +100,16 @@ impl Source for Folder {
             locked => locked.cannot("lock", &self.root).map(|()| Some(folder)),
         }
     }
+}
+
+/// `None` unless it is a regular file.
+pub fn open_file(path: PathBuf) -> Result<Option<Box<dyn Blob>>> {
+    // Without this flag, a named pipe in the place of a file would block for ever.
+    let flags = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();
+    let opened = File::options().read(true).custom_flags(flags).open(&path);
+    let Some(file) = found(opened).unless_absent("open", &path)? else { return Ok(None) };
+    let metadata = file.metadata().cannot("read", &path)?;
+    Ok(metadata.is_file().then(|| Box::new(FileBlob { file, size: metadata.len(), path }) as _))
 }
 
 /// A link that leads in a circle, or a socket, is no more the file than a pipe is.

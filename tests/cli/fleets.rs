@@ -10,7 +10,7 @@ use crate::tampering::verify;
 const HOSTS: [&str; 3] = ["a", "b", "c"];
 const ANCHORED: [&str; 3] = ["fleet", "--anchor", "anchors"];
 
-/// The hosts take turns in one run, latest first, and anchor in one folder.
+/// The hosts take turns in one run, latest first, and each anchors in a folder of its own.
 fn fleet() -> Sandbox {
     let sandbox = Sandbox::new();
     for (number, host) in HOSTS.iter().enumerate() {
@@ -20,7 +20,7 @@ fn fleet() -> Sandbox {
         };
         let store = format!("fleet/{host}");
         sandbox.pipe(&["record", "--store", &store], jsonl([0, 1].map(event))).exits(0);
-        sandbox.run(&["seal", "--store", &store, "--anchor", "anchors"]).exits(0);
+        sandbox.run(&["seal", "--store", &store, "--anchor", &format!("anchors/{host}")]).exits(0);
     }
     sandbox
 }

@@ -10,10 +10,11 @@ use agentaudit::error::{Error, IoContext, Result};
 use agentaudit::format::segment::{LOGS, SegmentName};
 use agentaudit::location::{Location, split_url};
 use agentaudit::shard::Shard;
+use agentaudit::verify::anchor::may_be_a_host;
 use agentaudit::verify::audit::{Options, Report};
 use agentaudit::verify::finding::Verdict;
 use agentaudit::verify::fleet::{Fleet, Member};
-use agentaudit::verify::source::Folder;
+use agentaudit::verify::source::{Folder, Source};
 use chrono::NaiveDate;
 use rayon::prelude::*;
 
@@ -189,7 +190,10 @@ fn open(paths: &[PathBuf], has_anchors: bool, settings: &Settings) -> Result<Fle
         // If a folder has lost every one of its stores, their anchors will say so.
         let stores =
             if has_anchors && path.is_dir() { given.any_stores() } else { given.stores() }?;
-        is_whole |= stores.first() != Some(&given);
+        if stores.first() != Some(&given) {
+            is_whole = true;
+            given.folder().map(refuse_unreadable).transpose()?;
+        }
         targets.extend(stores.into_iter().map(|store| (store, None)));
     }
     let whole_stores = targets.iter().filter(|(_, only)| only.is_none());
@@ -203,6 +207,17 @@ fn open(paths: &[PathBuf], has_anchors: bool, settings: &Settings) -> Result<Fle
     };
     let members = targets.into_par_iter().map(open).collect::<Result<_>>()?;
     Ok(Fleet { members, trust, is_whole })
+}
+
+/// A folder that cannot be looked into may be a store, and a verdict would seem to cover it.
+fn refuse_unreadable(fleet: &Path) -> Result<()> {
+    let fleet = Folder::new(fleet);
+    for name in fleet.list("")?.iter().filter(|name| may_be_a_host(name)) {
+        fleet.list(name).and_then(|_| fleet.list(&format!("{name}/{LOGS}"))).map_err(|error| {
+            error.hint("run this as a user who may read every store, or name the stores one by one")
+        })?;
+    }
+    Ok(())
 }
 
 fn segment_file(path: &Path) -> Result<(Folder, SegmentName)> {
