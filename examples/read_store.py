@@ -119,8 +119,8 @@ class Seal:
     open_lengths: tuple[int, int] | None
 
 
-def open_seal(path: Path, keys: Keys) -> Seal:
-    lines = path.read_bytes().decode().splitlines(keepends=True)
+def open_seal(data: bytes, keys: Keys) -> Seal:
+    lines = data.decode().splitlines(keepends=True)
     text = open_note("".join(lines[5:]), keys)
     origin, name, tree_start, first, last, log, pack = parse(SEAL, text, "seal")
     start, end = (Position.from_line(line, int(tree_start)) for line in (first, last))
@@ -156,10 +156,9 @@ class Losses:
     contents: set[str] = field(default_factory=set)
 
 
-def open_receipts(path: Path, seal: Seal, keys: Keys) -> Losses:
+def open_receipts(data: bytes, seal: Seal, keys: Keys) -> Losses:
     losses = Losses()
-    receipts = re.split(rb"(?m)^(?=\{)", path.read_bytes()) if path.exists() else []
-    for receipt in filter(None, receipts):
+    for receipt in filter(None, re.split(rb"(?m)^(?=\{)", data)):
         line, rest = receipt.split(b"\n", 1)
         record = open_record(line + b"\n")
         index, hashes, note = parse(PROOF, rest.decode(), "receipt")
@@ -227,7 +226,7 @@ class Reader:
         self.place = "head"
 
     def read(self) -> None:
-        head = open_seal(self.store / "head", self.keys)
+        head = open_seal((self.store / "head").read_bytes(), self.keys)
         for path in self.store.glob("seals/audit-*.checkpoint"):
             self.place = path.name
             origin, size, root = open_checkpoint(path.read_bytes().decode(), self.keys)
@@ -239,7 +238,8 @@ class Reader:
         for name in sorted(names | {head.name}, key=lambda name: (name[:16], len(name), name)):
             self.place = name
             path = self.store / "seals" / f"{name}.seal"
-            seal = head if name == head.name and not path.exists() else open_seal(path, self.keys)
+            is_open = name == head.name and not path.exists()
+            seal = head if is_open else open_seal(path.read_bytes(), self.keys)
             if name == head.name and seal.end.seq < head.end.seq:
                 seal = head
             require(seal.name == name, "has the seal of another segment")
@@ -255,7 +255,8 @@ class Reader:
         require(position.seq > 0, "the log is empty")
 
     def read_segment(self, seal: Seal, lengths: tuple[int, int] | None) -> None:
-        losses = open_receipts(self.store / "seals" / f"{seal.name}.receipts", seal, self.keys)
+        receipts = self.store / "seals" / f"{seal.name}.receipts"
+        losses = open_receipts(receipts.read_bytes() if receipts.exists() else b"", seal, self.keys)
         self.settle_claims(seal.origin, seal.start)
         self.settle_claims(seal.origin, seal.end)
         if "segment" in losses.drops:
