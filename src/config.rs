@@ -20,6 +20,7 @@ pub struct Config {
     pub questions: Vec<crate::investigate::questions::OwnQuestion>,
     pub stated: crate::gate::stated::Stated,
     pub rotate: RotateConfig,
+    pub check: CheckConfig,
     pub trust: crate::trust::Trust,
     pub injection: crate::injection::InjectionConfig,
     /// What relative paths in the file start from.
@@ -48,6 +49,17 @@ pub struct RotateConfig {
     pub archive: Option<PathBuf>,
     #[serde(deserialize_with = "duration")]
     pub local_for: Option<Duration>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CheckConfig {
+    pub require: Vec<usize>,
+    #[serde(deserialize_with = "duration")]
+    pub stale_after: Option<Duration>,
+    pub anchors: Vec<PathBuf>,
+    #[serde(deserialize_with = "duration")]
+    pub max_age: Option<Duration>,
 }
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
@@ -96,7 +108,7 @@ impl Config {
 }
 
 /// A path in the file starts from the file's folder. A URL stands as it is.
-fn resolve(folder: &Path, given: &Path) -> PathBuf {
+pub fn resolve(folder: &Path, given: &Path) -> PathBuf {
     if split_url(given).is_some() { given.into() } else { folder.join(given) }
 }
 

@@ -3,6 +3,7 @@
 
 pub mod bundle;
 pub mod capture;
+pub mod check;
 pub mod config;
 pub mod error;
 pub mod evidence;

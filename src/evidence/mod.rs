@@ -8,6 +8,7 @@ mod content;
 mod excerpts;
 mod indexed;
 mod reader;
+mod segments;
 mod shelf;
 mod sweep;
 

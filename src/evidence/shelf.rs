@@ -18,6 +18,7 @@ use crate::verify::finding::Finding;
 use crate::verify::store::Store;
 
 pub struct Shelf {
+    pub store: Arc<Store>,
     pub readers: Vec<SegmentReader>,
     /// What concerns every answer: gaps between segments, and a `head` that is not the latest.
     pub coverage: Coverage,
@@ -39,7 +40,7 @@ impl Shelf {
                 reader.segment()?.accounted.mark_acknowledged(&mut findings);
             }
         }
-        Ok(Self { readers, coverage: findings.into_iter().collect() })
+        Ok(Self { store, readers, coverage: findings.into_iter().collect() })
     }
 
     pub fn tree(&self, origin: Origin) -> impl Subtrees {

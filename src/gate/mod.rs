@@ -5,7 +5,7 @@
 
 mod history;
 mod recent;
-mod replay;
+pub(crate) mod replay;
 pub mod requirements;
 pub mod stated;
 mod verdict;
@@ -109,7 +109,7 @@ fn fields_of(draft: &Draft) -> Option<Object> {
 }
 
 /// A call does not get past by a wrong `kind` or `type`, or by leaving out its tool.
-fn is_call(kind: Kind, event: &Event) -> bool {
+pub(crate) fn is_call(kind: Kind, event: &Event) -> bool {
     let has = |pointer| event.slot(pointer).is_present();
     let says_so =
         |pointer| event.text(pointer).is_some_and(|it| it.eq_ignore_ascii_case("tool_call"));

@@ -57,6 +57,35 @@ impl Note {
         Self::new(record.seq, &record.fields, record.time(), record.body())
     }
 
+    /// What it does to the window `before` it. `marked` gives the run's earlier records.
+    pub fn mark(
+        &self,
+        before: Sight,
+        is_partial: bool,
+        marked: impl Fn(&str) -> Option<Mark>,
+        elsewhere: impl Fn(&str) -> Sight,
+    ) -> Option<Mark> {
+        let mut after = before;
+        if let Some(compaction) = &self.compaction {
+            let unless_partial = |sight| (!is_partial).then_some(sight);
+            let mut window = match &compaction.base {
+                Some(id) => marked(id).map(|it| it.after).or(unless_partial(Sight::UNKNOWN))?,
+                None => Sight::default(),
+            };
+            // Which items go is not followed, so the base's gaps stay and its items do not count.
+            window.has_items &= !compaction.drops_from_base;
+            for id in &compaction.kept {
+                let in_run = marked(id).map(|mark| mark.as_input);
+                window = window + in_run.or_else(|| unless_partial(elsewhere(id)))?;
+            }
+            after = Sight { altered: before.altered || window.altered, ..window };
+        }
+        if self.is_taken_in {
+            after = after + self.as_input;
+        }
+        Some(Mark { as_input: self.as_input, before, after })
+    }
+
     /// The ids that a compaction keeps in the window.
     pub fn kept(&self) -> &[Text] {
         self.compaction.as_ref().map_or(&[], |compaction| &compaction.kept)
@@ -66,9 +95,9 @@ impl Note {
 /// A record, and the window on either side of it.
 #[derive(Clone, Copy)]
 pub struct Mark {
-    as_input: Sight,
+    pub as_input: Sight,
     pub before: Sight,
-    after: Sight,
+    pub after: Sight,
 }
 
 #[derive(Default)]
@@ -88,30 +117,12 @@ impl Replay {
     /// `elsewhere` gives what an id means that the run lacks. `None` if the note cannot be followed
     /// without the run's start.
     pub fn follow(&mut self, note: &Note, elsewhere: impl Fn(&str) -> Sight) -> Option<()> {
-        let before = self.window;
-        if let Some(compaction) = &note.compaction {
-            if !self.compactions.insert(note.digest) {
-                return Some(());
-            }
-            let unless_partial = |sight| (!self.is_partial).then_some(sight);
-            let mut window = match &compaction.base {
-                Some(id) => {
-                    self.marks.get(id).map(|it| it.after).or(unless_partial(Sight::UNKNOWN))?
-                }
-                None => Sight::default(),
-            };
-            // Which items go is not followed, so the base's gaps stay and its items do not count.
-            window.has_items &= !compaction.drops_from_base;
-            for id in &compaction.kept {
-                let in_run = self.marks.get(id).map(|mark| mark.as_input);
-                window = window + in_run.or_else(|| unless_partial(elsewhere(id)))?;
-            }
-            self.window = Sight { altered: before.altered || window.altered, ..window };
+        if note.compaction.is_some() && !self.compactions.insert(note.digest) {
+            return Some(());
         }
-        if note.is_taken_in {
-            self.window = self.window + note.as_input;
-        }
-        let mark = Mark { as_input: note.as_input, before, after: self.window };
+        let marked = |id: &str| self.marks.get(id).copied();
+        let mark = note.mark(self.window, self.is_partial, marked, elsewhere)?;
+        self.window = mark.after;
         self.marks.insert(note.id.clone(), mark);
         Some(())
     }

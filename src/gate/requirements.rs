@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::investigate::questions::{OwnQuestion, QUESTIONS, Tools};
+use crate::investigate::questions::{OwnQuestion, QUESTIONS, Tools, check_numbers};
 
 /// `[gate]` in `config.toml`, or the flags that override it.
 #[derive(Default, Deserialize)]
@@ -34,11 +34,7 @@ impl Requirements {
         }
         let requirements = Self { rules, own: config.questions.clone() };
         let all = requirements.of(None);
-        if let Some(number) = all.iter().find(|number| !(1..=last).contains(number)) {
-            return Err(Error::new(format!("there is no question {number}")).hint(format!(
-                "they go from 1 to {last}; [[questions]] in config.toml adds more"
-            )));
-        }
+        check_numbers(&all, &config.questions)?;
         if all.is_empty() {
             return Err(Error::new("the gate has no question to ask")
                 .hint("list some in `require` in config.toml, or leave --gate out"));

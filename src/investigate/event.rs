@@ -83,6 +83,11 @@ impl<'a> Event<'a> {
         }
     }
 
+    /// Whether the [`slot`](Self::slot) has anything, however blank.
+    pub fn holds(&self, pointer: &str) -> bool {
+        self.apart.contains_key(pointer) || !self.get(pointer).is_null()
+    }
+
     /// Whether there is a value that says something. A blank string or an empty list does not.
     pub fn has(&self, pointer: &str) -> bool {
         self.apart.contains_key(pointer)

@@ -66,20 +66,20 @@ impl Names {
     }
 }
 
-fn allows(names: &Option<Names>, name: Option<&str>) -> bool {
+pub(crate) fn allows(names: &Option<Names>, name: Option<&str>) -> bool {
     names.as_ref().is_none_or(|names| name.is_some_and(|name| names.matches(name)))
 }
 
-fn agent_of(record: &Record) -> Option<&str> {
+pub(crate) fn agent_of(record: &Record) -> Option<&str> {
     id_of(&record.fields["agent"])
 }
 
-fn model_of(record: &Record) -> Option<&str> {
+pub(crate) fn model_of(record: &Record) -> Option<&str> {
     let model = &record.fields["model"];
     id_of(model).or(model["requested"].as_str())
 }
 
-fn tool_of(record: &Record) -> Option<&str> {
+pub(crate) fn tool_of(record: &Record) -> Option<&str> {
     record.fields["action"]["tool"].as_id().or(record.fields["tool"].as_id())
 }
 

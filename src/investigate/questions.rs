@@ -21,6 +21,59 @@ pub const QUESTIONS: [&str; 8] = [
     "Has the record been altered?",
 ];
 
+/// What the answers are made of, each with its question's number.
+const NEEDS: [(usize, &str); 20] = [
+    (1, "agent.id"),
+    (1, "agent.version"),
+    (1, "model.id"),
+    (2, "context.prompt"),
+    (2, "a window"),
+    (2, "a hash for each item"),
+    (2, "a uri or source_type for each item"),
+    (3, "action.tool"),
+    (3, "action.args"),
+    (3, "action.tool_schema"),
+    (4, "policy.decision"),
+    (4, "policy.version"),
+    (4, "policy.rule_id"),
+    (5, "authority.rung"),
+    (5, "authority.granted_by"),
+    (6, "human.mode"),
+    (6, "human.by"),
+    (7, "timestamp"),
+    (7, "the time of its inputs"),
+    (8, "a seal that holds"),
+];
+
+/// The needs that a decision leaves unmet: a bit for each of [`NEEDS`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Gaps(u32);
+
+impl Gaps {
+    const NO_WINDOW: u32 = 1 << 4;
+    const UNHASHED: u32 = 1 << 5;
+    const UNNAMED: u32 = 1 << 6;
+    const UNDATED: u32 = 1 << 18;
+
+    pub fn given(self, window: Sight) -> Self {
+        let bit = |is_set, bit| if is_set { bit } else { 0 };
+        let opened = bit(!window.has_items, Self::NO_WINDOW)
+            | bit(window.unhashed, Self::UNHASHED)
+            | bit(window.unnamed, Self::UNNAMED);
+        Self((self.0 | opened) & !bit(window.has_items && !window.undated, Self::UNDATED))
+    }
+
+    /// To the eight questions.
+    pub fn answers(self) -> Vec<Answer<'static>> {
+        let answer = |(number, question)| Answer { number, question, missing: Vec::new() };
+        let mut answers = Vec::from_iter((1..).zip(QUESTIONS).map(answer));
+        for (bit, (number, name)) in NEEDS.into_iter().enumerate() {
+            answers[number - 1].missing.extend((self.0 >> bit & 1 == 1).then_some(name));
+        }
+        answers
+    }
+}
+
 /// A question that a team adds in `config.toml`. They are numbered from 9.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -30,6 +83,15 @@ pub struct OwnQuestion {
     pub fields: Vec<String>,
     #[serde(default)]
     pub tools: Tools,
+}
+
+/// Fails unless each number is that of a question.
+pub fn check_numbers(numbers: &[usize], own: &[OwnQuestion]) -> Result<()> {
+    let last = QUESTIONS.len() + own.len();
+    numbers.iter().find(|number| !(1..=last).contains(number)).map_or(Ok(()), |number| {
+        Err(Error::new(format!("there is no question {number}"))
+            .hint(format!("they go from 1 to {last}; [[questions]] in config.toml adds more")))
+    })
 }
 
 /// Tools, by patterns of their names. The default is all.
@@ -107,7 +169,7 @@ pub struct Subject<'a> {
     pub integrity: Integrity,
 }
 
-#[derive(Debug, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 pub struct Answer<'q> {
     /// From 1.
     pub number: usize,
@@ -129,58 +191,54 @@ impl<'a> Subject<'a> {
 
     /// The same, for a window of which only a summary is at hand.
     pub fn answers_given<'q>(&self, window: Sight, own: &'q [OwnQuestion]) -> Vec<Answer<'q>> {
+        let mut answers = self.gaps().given(window).answers();
+        answers.extend(self.own_answers(own));
+        answers
+    }
+
+    /// What the decision itself lacks. [`Gaps::given`] adds what its window does.
+    pub fn gaps(&self) -> Gaps {
         let event = &self.event;
-        let is_dated = time::of_json(event.get("/timing/context_as_of")).is_some()
-            || (window.has_items && !window.undated);
-        let has_id = |field: &str| event.text(field).is_some() || event.has(&format!("{field}/id"));
-        let has = |name: &str| event.has(&format!("/{}", to_pointer_token(name).replace('.', "/")));
-        let field = |name: &'static str| (name, has(name));
-        let hashed = |name, pointer: &str| {
-            (name, event.slot(pointer).is_present() || event.has(&format!("{pointer}_sha256")))
-        };
+        let has_id = |field, id| event.text(field).is_some() || event.has(id);
+        let hashed = |pointer, claim| event.holds(pointer) || event.has(claim);
         let (mode, by) = self.human();
-        let needs: [&[(&str, bool)]; 8] = [
-            &[
-                ("agent.id", has_id("/agent")),
-                field("agent.version"),
-                ("model.id", has_id("/model") && !self.model_is_alias()),
-            ],
-            &[
-                hashed("context.prompt", "/context/prompt"),
-                ("a window", window.has_items),
-                ("a hash for each item", !window.unhashed),
-                ("a uri or source_type for each item", !window.unnamed),
-            ],
-            &[
-                field("action.tool"),
-                ("action.args", event.slot("/action/args").is_present()),
-                hashed("action.tool_schema", "/action/tool_schema"),
-            ],
-            &[field("policy.decision"), field("policy.version"), field("policy.rule_id")],
-            &[field("authority.rung"), field("authority.granted_by")],
-            &[
-                ("human.mode", mode.is_some()),
-                (
-                    "human.by",
-                    !mode.is_some_and(is_approval) || by.is_some() || event.has("/human/by"),
-                ),
-            ],
-            &[("timestamp", self.time.is_some()), ("the time of its inputs", is_dated)],
-            &[("a seal that holds", self.integrity == Integrity::Sealed)],
+        let met: [bool; NEEDS.len()] = [
+            has_id("/agent", "/agent/id"),
+            event.has("/agent/version"),
+            has_id("/model", "/model/id") && !self.model_is_alias(),
+            hashed("/context/prompt", "/context/prompt_sha256"),
+            true,
+            true,
+            true,
+            event.has("/action/tool"),
+            event.holds("/action/args"),
+            hashed("/action/tool_schema", "/action/tool_schema_sha256"),
+            event.has("/policy/decision"),
+            event.has("/policy/version"),
+            event.has("/policy/rule_id"),
+            event.has("/authority/rung"),
+            event.has("/authority/granted_by"),
+            mode.is_some(),
+            !mode.is_some_and(is_approval) || by.is_some() || event.has("/human/by"),
+            self.time.is_some(),
+            time::of_json(event.get("/timing/context_as_of")).is_some(),
+            self.integrity == Integrity::Sealed,
         ];
-        let answer = |(index, needs): (usize, &[(&'static str, bool)])| Answer {
-            number: index + 1,
-            question: QUESTIONS[index],
-            missing: needs.iter().filter(|(_, met)| !met).map(|(name, _)| *name).collect(),
-        };
+        Gaps(met.iter().rev().fold(0, |bits, met| bits << 1 | u32::from(!met)))
+    }
+
+    /// To those of a team's own questions that apply to the decision's tool.
+    pub fn own_answers<'q>(&self, own: &'q [OwnQuestion]) -> Vec<Answer<'q>> {
+        let event = &self.event;
+        let has = |name: &str| event.has(&format!("/{}", to_pointer_token(name).replace('.', "/")));
         let own = (QUESTIONS.len() + 1..).zip(own);
         let own = own.filter(|(_, question)| question.tools.include(event.text("/action/tool")));
-        let own = own.map(|(number, OwnQuestion { ask, fields, .. })| Answer {
+        let answer = |(number, OwnQuestion { ask, fields, .. }): (usize, &'q OwnQuestion)| Answer {
             number,
             question: ask,
             missing: fields.iter().map(String::as_str).filter(|name| !has(name)).collect(),
-        });
-        needs.into_iter().enumerate().map(answer).chain(own).collect()
+        };
+        own.map(answer).collect()
     }
 
     /// The numbers of the open questions.

@@ -58,7 +58,8 @@ impl Input {
     }
 
     fn at(event: &Event, base: &str, content: &str, read_at: Option<Time>) -> Self {
-        let path = |rest: &str| format!("{base}{rest}");
+        let path =
+            |rest| if base.is_empty() { Cow::from(rest) } else { [base, rest].concat().into() };
         let stated = |rest| {
             let says_something = event.has(&path(rest)) && *event.get(&path(rest)) != false.into();
             if says_something { event.slot(&path(rest)) } else { Slot::Absent }

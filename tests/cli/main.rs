@@ -6,6 +6,7 @@ mod fleets;
 mod gate;
 mod hook;
 mod importers;
+mod check;
 mod investigate;
 mod lifecycle;
 mod properties;

@@ -1,5 +1,6 @@
 //! One module for each command: its arguments, whose doc comments are its help, and a `run`.
 
+mod check;
 mod erase;
 mod export;
 mod hook;
@@ -35,6 +36,7 @@ pub enum Command {
     Verify(verify::Args),
     Export(export::Args),
     Key(key::Args),
+    Check(check::Args),
     Rotate(rotate::Args),
     Erase(erase::Args),
 }
@@ -55,6 +57,7 @@ impl Command {
             Self::Seal(args) => seal::run(args, settings, ui),
             Self::Verify(args) => verify::run(args, settings, ui),
             Self::Export(args) => export::run(args, settings, ui),
+            Self::Check(args) => check::run(args, settings, ui),
             Self::Rotate(args) => rotate::run(args, settings, ui),
             Self::Erase(args) => erase::run(args, settings, ui),
             Self::Key(args) => key::run(args, settings, ui),

@@ -16,7 +16,7 @@ use crate::cli::ui::{FAINT, PLAIN};
 const CONTEXT_LINES: usize = 2;
 const MAX_LINES: usize = 40;
 /// Past this the diff is coarser, but still right.
-const PATIENCE: Duration = Duration::from_millis(500);
+pub const PATIENCE: Duration = Duration::from_millis(500);
 
 impl Page<'_> {
     pub fn draft(&mut self, outcome: &Checked) -> Result<()> {

@@ -4,6 +4,7 @@
 //! starts a line, and where it keeps its own line breaks it stands behind a bar, so it cannot pass
 //! for the tool's words.
 
+pub mod alerts;
 pub mod decision;
 mod diff;
 pub mod files;
@@ -17,6 +18,8 @@ pub mod page;
 pub mod phrase;
 pub mod record;
 pub mod runs;
+mod table;
 pub mod timeline;
+mod told;
 pub mod unresolved;
 pub mod window;
