@@ -23,6 +23,7 @@ pub mod proxy;
 pub mod redact;
 pub mod remote;
 pub mod shard;
+pub mod stats;
 pub mod store;
 pub mod time;
 pub mod trust;

@@ -24,9 +24,11 @@ use chrono::TimeDelta;
 
 use self::alert::Alert;
 use self::anchors::Unanchored;
+pub(crate) use self::anchors::{anchored_up_to, last_sealed};
 use self::answers::AgentReport;
 use self::period::Period;
 use self::sighting::Sighting;
+pub(crate) use self::sighting::name;
 use self::watch::Watch;
 use crate::error::Result;
 use crate::investigate::Inquiry;

@@ -7,6 +7,7 @@ mod gating;
 #[cfg(test)]
 mod generated;
 mod junit;
+mod prometheus;
 mod settings;
 mod tally;
 mod text;

@@ -5,12 +5,18 @@ use std::ops::ControlFlow;
 use super::{Checked, Coverage, Evidence};
 use crate::error::Result;
 use crate::format::segment::SegmentName;
+use crate::verify::segment::Segment;
 use crate::verify::store::Store;
 
 impl Evidence {
     /// In the order of [`Place::store`](super::Place::store).
     pub fn stores(&self) -> impl Iterator<Item = &Store> {
         self.shelves.iter().map(|shelf| &*shelf.store)
+    }
+
+    /// By the store's position, and the segment's among that store's.
+    pub fn segment(&self, store: usize, position: usize) -> Result<&Segment> {
+        self.shelves[store].readers[position].segment()
     }
 
     /// Like [`scan`](Self::scan), but of every record in the `wanted` segments, and of no others.

@@ -97,6 +97,11 @@ impl<'a> Frame<'a> {
         Self::layout(header).map(|(entries, compressed, _)| FIXED_HEADER + entries + compressed)
     }
 
+    /// The length of its nodes once decompressed.
+    pub fn decoded_length(header: &[u8]) -> Option<usize> {
+        Self::layout(header).map(|(.., nodes)| nodes)
+    }
+
     /// The lengths of the list of values, the compressed nodes and the nodes.
     fn layout(header: &[u8]) -> Option<(usize, usize, usize)> {
         let words = header.get(..FIXED_HEADER)?.as_chunks().0;

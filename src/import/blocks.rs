@@ -143,8 +143,8 @@ pub fn media_source(block: &Json) -> &'static str {
 /// A response's `token_usage`. The input includes what was read from or written to a cache.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Usage {
-    input: u64,
-    output: u64,
+    pub input: u64,
+    pub output: u64,
 }
 
 impl Usage {

@@ -19,6 +19,7 @@ pub mod tree;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use self::blocks::Usage as TokenUsage;
 use crate::error::Result;
 use crate::json::{Json, Object, Text};
 use crate::object;

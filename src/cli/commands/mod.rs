@@ -14,6 +14,7 @@ mod runs;
 mod seal;
 mod search;
 mod show;
+mod stats;
 mod verify;
 
 use agentaudit::error::Result;
@@ -37,6 +38,7 @@ pub enum Command {
     Export(export::Args),
     Key(key::Args),
     Check(check::Args),
+    Stats(stats::Args),
     Rotate(rotate::Args),
     Erase(erase::Args),
 }
@@ -58,6 +60,7 @@ impl Command {
             Self::Verify(args) => verify::run(args, settings, ui),
             Self::Export(args) => export::run(args, settings, ui),
             Self::Check(args) => check::run(args, settings, ui),
+            Self::Stats(args) => stats::run(args, settings, ui),
             Self::Rotate(args) => rotate::run(args, settings, ui),
             Self::Erase(args) => erase::run(args, settings, ui),
             Self::Key(args) => key::run(args, settings, ui),

@@ -18,6 +18,7 @@ pub mod page;
 pub mod phrase;
 pub mod record;
 pub mod runs;
+pub mod stats;
 mod table;
 pub mod timeline;
 mod told;

@@ -64,7 +64,8 @@ pub fn size(bytes: u64) -> String {
     match bytes {
         ..1000 => format!("{bytes} B"),
         1000..999_950 => format!("{:.1} kB", bytes as f64 / 1e3),
-        _ => format!("{:.1} MB", bytes as f64 / 1e6),
+        999_950..999_950_000 => format!("{:.1} MB", bytes as f64 / 1e6),
+        _ => format!("{:.1} GB", bytes as f64 / 1e9),
     }
 }
 
