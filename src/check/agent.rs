@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::alert::{Cases, Cause};
+use super::alert::{Cases, Cause, Change};
 use super::answers::Answers;
 use super::rates::Rates;
 use super::sighting::Decided;
-use super::versions::{Use, Versions};
+use super::versions::{Chosen, Use, Versions};
 use crate::json::Text;
 
 #[derive(Default)]
@@ -18,6 +18,7 @@ pub struct Agent<'q> {
     pub refusals: Option<(Vec<Text>, Cases)>,
     pub unrecorded: Option<(Text, Cases)>,
     tools: Versions,
+    has_transcripts: bool,
     /// Its own and its sub-agents', which are often given other models and narrower tools.
     setups: [Setup; 2],
 }
@@ -26,11 +27,13 @@ pub struct Agent<'q> {
 struct Setup {
     models: Versions,
     templates: Versions,
-    schemas: HashMap<Text, Versions>,
+    /// By tool and server, as two servers may use one name.
+    schemas: HashMap<(Text, Text), Versions>,
 }
 
 impl Agent<'_> {
     pub fn uses(&mut self, decision: &Decided, used: &Use, room: &mut usize) {
+        self.has_transcripts |= decision.is_from_transcript;
         let setup = &mut self.setups[usize::from(decision.is_sub_agent)];
         for (versions, value) in [
             (&mut setup.models, &decision.model),
@@ -39,27 +42,29 @@ impl Agent<'_> {
         ] {
             value.iter().for_each(|value| versions.add(value, used, room));
         }
-        if let (Some(tool), Some(schema)) = (&decision.tool, &decision.schema)
-            && (*room > 0 || setup.schemas.contains_key(tool))
-        {
-            setup.schemas.entry(tool.clone()).or_default().add(schema, used, room);
+        if let (Some(tool), Some(schema)) = (&decision.tool, &decision.schema) {
+            let key = (tool.clone(), decision.server.clone());
+            if *room > 0 || setup.schemas.contains_key(&key) {
+                setup.schemas.entry(key).or_default().add(schema, used, room);
+            }
         }
     }
 
     pub fn alerts(self) -> Vec<Cause> {
         let (mut alerts, mut schemas) = (self.tools.new_tools(), BTreeMap::new());
-        for (setup, is_own) in self.setups.iter().zip([true, false]) {
-            alerts.extend(setup.models.change(is_own).map(Cause::ModelChanged));
-            alerts.extend(setup.templates.change(is_own).map(Cause::TemplateChanged));
-            for (tool, versions) in &setup.schemas {
+        let own = if self.has_transcripts { Chosen::ForEachRun } else { Chosen::Once };
+        for (setup, chosen) in self.setups.iter().zip([own, Chosen::ForEachTask]) {
+            let whose = |change| Change { of_sub_agents: chosen == Chosen::ForEachTask, ..change };
+            alerts.extend(setup.models.change(chosen).map(whose).map(Cause::ModelChanged));
+            alerts.extend(setup.templates.change(chosen).map(whose).map(Cause::TemplateChanged));
+            for (key, versions) in &setup.schemas {
                 if let Some(change) = versions.redefinition() {
-                    schemas.entry(tool.clone()).or_insert(change);
+                    schemas.entry(key.clone()).or_insert(whose(change));
                 }
             }
         }
-        alerts.extend(
-            schemas.into_iter().map(|(tool, change)| Cause::SchemaChanged { tool, change }),
-        );
+        let changed = |((tool, _), change)| Cause::SchemaChanged { tool, change };
+        alerts.extend(schemas.into_iter().map(changed));
         alerts.extend(self.rates.alerts());
         alerts.extend(self.refusals.map(|(missing, cases)| Cause::Refusals { missing, cases }));
         alerts.extend(

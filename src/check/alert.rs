@@ -59,6 +59,7 @@ pub struct Change {
     pub side_by_side: bool,
     /// How many further changes of the same thing the period has, before this one.
     pub earlier_changes: u64,
+    pub of_sub_agents: bool,
 }
 
 /// A measure over a stretch of time, beside what is usual for the agent.
@@ -100,7 +101,7 @@ pub enum Cause {
     NewTool {
         tool: Text,
         earlier_calls: u64,
-        earlier_days: i64,
+        earlier_days: u64,
         #[serde(flatten)]
         cases: Cases,
     },

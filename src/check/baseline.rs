@@ -8,7 +8,7 @@ const DEVIATIONS: f64 = 4.5;
 /// How many days' weight the assumed spread has against the measured one.
 const PRIOR_DAYS: f64 = 2.0;
 /// One day in this many may be set aside as an incident, which is too few to lose a weekly peak.
-const DAYS_PER_INCIDENT: usize = 14;
+const DAYS_PER_INCIDENT: usize = 15;
 
 /// One day's measure, on a scale on which higher is worse and noise is about the same everywhere.
 #[derive(Clone, Copy, Debug)]

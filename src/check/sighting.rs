@@ -1,5 +1,7 @@
 //! What is taken from each record, on all cores, before the records are followed in order.
 
+use clap::ValueEnum;
+
 use super::Options;
 use super::alert::Example;
 use super::period::Period;
@@ -9,6 +11,7 @@ use crate::evidence::{Checked, Place};
 use crate::format::record::{Kind, has_error, id_of};
 use crate::gate::replay::Note;
 use crate::gate::{Verdict, is_call};
+use crate::import::Format;
 use crate::investigate::event::{Event, ids_in};
 use crate::investigate::filter::{agent_of, allows, model_of, tool_of};
 use crate::investigate::questions::{Answer, Gaps, Sight, Subject};
@@ -43,6 +46,9 @@ pub struct Sighting<'q> {
 pub struct Decided<'q> {
     pub is_call: bool,
     pub is_sub_agent: bool,
+    pub is_from_transcript: bool,
+    /// The MCP server's name, or nothing.
+    pub server: Text,
     pub tool: Option<Text>,
     pub schema: Option<Text>,
     pub model: Option<Text>,
@@ -74,7 +80,7 @@ impl<'q> Sighting<'q> {
         let is_decision = record.kind == Kind::Decision;
         let states = event.apart_within("/state").filter_map(|(_, slot)| slot.length());
         Self {
-            note: Note::new(&record.fields, time, record.body()),
+            note: Note::new(record.seq, &record.fields, time, record.body()),
             run,
             kind: record.kind,
             place: record.place(),
@@ -126,9 +132,16 @@ impl<'q> Decided<'q> {
         let is_source = |id: &str| sources.iter().any(|source| source.id.as_deref() == Some(id));
         // A harness names such a model in the messages that it makes up itself.
         let model = id_of(&record.fields["model"]).filter(|model| *model != "<synthetic>");
+        let server = &record.fields["server"];
         Box::new(Self {
             is_call,
             is_sub_agent: !record.fields["parent_run_id"].is_null(),
+            is_from_transcript: record.imported().is_some_and(|imported| {
+                Format::value_variants()
+                    .iter()
+                    .any(|it| it.name() == imported && it.ids_are_final())
+            }),
+            server: name(server["name"].as_str().or(server.as_str()).unwrap_or_default()),
             tool: tool_of(record).map(name),
             schema: hash("/action/tool_schema", "/action/tool_schema_sha256"),
             model: model.map(name),

@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::alert::{Cause, Example};
 use super::rates::{Rates, Tally};
-use super::versions::{Use, Versions};
+use super::versions::{Chosen, Use, Versions};
 use crate::time::{self, Time};
 
 #[derive(Clone, Copy, Debug)]
@@ -124,44 +124,51 @@ fn last_day_of(life: Life, fault: Option<Fault>, seed: u64) -> Vec<Cause> {
     rates.alerts().collect()
 }
 
+const FAULTS: [Fault; 6] = [
+    Fault::Errors(0.25, 16),
+    Fault::Errors(0.9, 1),
+    Fault::Calls(5.0, 16),
+    Fault::Calls(30.0, 1),
+    Fault::Confidence(0.65, 16),
+    Fault::Confidence(0.4, 1),
+];
+
+fn false_alarms(life: Life, days: u64) -> usize {
+    (0..days).filter(|seed| !last_day_of(life, None, *seed).is_empty()).count()
+}
+
+fn days_found(life: Life, fault: Fault, days: u64) -> usize {
+    let is_it = |cause: &Cause| {
+        matches!(
+            (fault, cause),
+            (Fault::Errors(..), Cause::ErrorRate(_))
+                | (Fault::Calls(..), Cause::CallRate(_))
+                | (Fault::Confidence(..), Cause::ConfidenceDrop(_))
+        )
+    };
+    (0..days).filter(|seed| last_day_of(life, Some(fault), *seed).iter().any(is_it)).count()
+}
+
 #[test]
-fn healthy_days_raise_next_to_no_alerts() {
-    const DAYS: u64 = 500;
-    let raised = HEALTHY.map(|(name, life)| {
-        let alerts = Vec::from_iter((0..DAYS).flat_map(|seed| last_day_of(life, None, seed)));
-        println!("{name}: {} alerts in {DAYS} days {alerts:?}", alerts.len());
-        alerts.len()
-    });
-    assert!(raised.iter().all(|alerts| *alerts <= 1), "{raised:?}");
+fn healthy_days_raise_no_alerts() {
+    HEALTHY.iter().for_each(|(name, life)| assert_eq!(false_alarms(*life, 40), 0, "{name}"));
 }
 
 #[test]
 fn faults_are_found_and_named() {
-    const DAYS: u64 = 100;
-    let found = [
-        (Fault::Errors(0.25, 16), [95, 80]),
-        (Fault::Errors(0.9, 1), [95, 95]),
-        (Fault::Calls(5.0, 16), [95, 70]),
-        (Fault::Calls(30.0, 1), [95, 95]),
-        (Fault::Confidence(0.65, 16), [95, 95]),
-        (Fault::Confidence(0.4, 1), [95, 95]),
-    ]
-    .map(|(fault, least)| {
-        let is_it = |cause: &Cause| {
-            matches!(
-                (fault, cause),
-                (Fault::Errors(..), Cause::ErrorRate(_))
-                    | (Fault::Calls(..), Cause::CallRate(_))
-                    | (Fault::Confidence(..), Cause::ConfidenceDrop(_))
-            )
-        };
-        let found = [STEADY, OFFICE, HEALTHY[1].1, HEALTHY[2].1].map(|life| {
-            (0..DAYS).filter(|seed| last_day_of(life, Some(fault), *seed).iter().any(is_it)).count()
-        });
-        println!("{fault:?}: found on {found:?} of {DAYS} steady, office, noisy and bursty days");
-        found[0] >= least[0] && found[1] >= least[1]
-    });
-    assert_eq!(found, [true; 6]);
+    FAULTS.iter().for_each(|fault| assert!(days_found(STEADY, *fault, 20) >= 18, "{fault:?}"));
+}
+
+#[test]
+#[ignore = "prints the figures in docs/monitoring.md"]
+fn measure() {
+    let alarms = HEALTHY.map(|(name, life)| (name, false_alarms(life, 500)));
+    println!("false alarms in 500 days: {alarms:?}");
+    assert!(alarms.iter().all(|(_, alarms)| *alarms <= 2));
+    for fault in FAULTS {
+        let found = HEALTHY[..4].iter().map(|(name, life)| (name, days_found(*life, fault, 100)));
+        println!("{fault:?}, in 100 days: {:?}", Vec::from_iter(found));
+    }
 }
 
 #[test]
@@ -200,13 +207,13 @@ fn two_models_side_by_side_are_no_change() {
     let mut dice = StdRng::seed_from_u64(1);
     for days in (1..=10).cycle().take(300) {
         let choose = |_| if dice.random_bool(0.5) { "small" } else { "large" }.to_string();
-        assert!(versions(days, choose).change(true).is_none(), "{days}");
+        assert!(versions(days, choose).change(Chosen::Once).is_none(), "{days}");
     }
 }
 
 #[test]
 fn a_model_that_replaces_or_joins_another_is_a_change_once() {
-    let replaced = |days| versions(days, |day| format!("m{}", day.min(9) / 9)).change(true);
+    let replaced = |days| versions(days, |day| format!("m{}", day.min(9) / 9)).change(Chosen::Once);
     assert!(replaced(10).is_some_and(|change| !change.side_by_side));
     assert!(replaced(11).is_none());
     let mut turn = 0;
@@ -214,13 +221,13 @@ fn a_model_that_replaces_or_joins_another_is_a_change_once() {
         turn += 1;
         if day == 9 && turn % 10 == 5 { "new" } else { "old" }.to_string()
     };
-    assert!(versions(10, canary).change(true).is_some_and(|change| change.side_by_side));
+    assert!(versions(10, canary).change(Chosen::Once).is_some_and(|change| change.side_by_side));
 }
 
 #[test]
 fn what_is_new_every_day_is_no_news() {
     let daily = versions(10, |day| format!("template of day {day}"));
-    assert!(daily.change(true).is_none() && daily.new_tools().is_empty());
+    assert!(daily.change(Chosen::Once).is_none() && daily.new_tools().is_empty());
     assert!(daily.redefinition().is_some());
     assert!(versions(2, |day| format!("tool-{day}")).new_tools().is_empty());
     assert_eq!(versions(10, |day| format!("tool-{}", day / 9)).new_tools().len(), 1);

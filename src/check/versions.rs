@@ -1,17 +1,21 @@
 //! The models, templates, tools and schemas that an agent has used, and which of them are news.
 
-use chrono::TimeDelta;
+use std::collections::BTreeMap;
+
+use chrono::{NaiveDate, TimeDelta};
 use foldhash::HashMap;
 
 use super::alert::{Cases, Cause, Change, Example, Version};
 use crate::json::Text;
 use crate::time::Time;
 
-/// An agent is established after this long, and this many uses.
-const ESTABLISHED: (TimeDelta, u64) = (TimeDelta::days(3), 30);
-/// Something that had new values on more days than this, in the fortnight before, always has.
-const RESTLESS_DAYS: usize = 2;
-const RESTLESS_WITHIN: TimeDelta = TimeDelta::days(14);
+/// An agent is established after this many active days, uses, and uses for each value that it has had.
+const LEAST_DAYS: usize = 3;
+const LEAST_USES: u64 = 20;
+const USES_PER_VALUE: u64 = 10;
+/// Something that had new values on more than one in so many of its latest days always has.
+const RESTLESS_ONE_IN: usize = 4;
+const RESTLESS_WITHIN: usize = 14;
 /// Likewise for a young agent, with this many new values in one day.
 const RESTLESS_VALUES: usize = 4;
 /// One of several values has replaced another if each was used this often, and never both.
@@ -30,18 +34,28 @@ pub struct Use<'a> {
     pub is_subject: bool,
 }
 
+/// How an agent comes by its model, and so how much it says that one follows another.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Chosen {
+    Once,
+    /// By a person, as in the transcripts of a coding agent.
+    ForEachRun,
+    /// As for sub-agents.
+    ForEachTask,
+}
+
 struct Seen {
     version: Version,
     first: Moment,
     last: Moment,
     is_new: bool,
-    uses_before: u64,
 }
 
 #[derive(Default)]
 pub struct Versions {
     seen: HashMap<Text, Seen>,
-    uses: u64,
+    /// The uses on each day.
+    days: BTreeMap<NaiveDate, u64>,
 }
 
 impl Versions {
@@ -52,8 +66,8 @@ impl Versions {
         Use { example, order, is_subject }: &Use,
         room: &mut usize,
     ) {
-        let (moment, uses_before) = ((example.time, *order), self.uses);
-        self.uses += 1;
+        let moment = (example.time, *order);
+        *self.days.entry(example.time.date_naive()).or_default() += 1;
         if let Some(seen) = self.seen.get_mut(value) {
             seen.version.uses += 1;
             seen.last = seen.last.max(moment);
@@ -66,7 +80,7 @@ impl Versions {
             *room -= 1;
             let version = Version { value: value.clone(), uses: 1, first: (*example).clone() };
             let (first, last, is_new) = (moment, moment, *is_subject);
-            self.seen.insert(value.clone(), Seen { version, first, last, is_new, uses_before });
+            self.seen.insert(value.clone(), Seen { version, first, last, is_new });
         }
     }
 
@@ -75,32 +89,34 @@ impl Versions {
         self.latest_change(|_, _| true)
     }
 
-    /// The latest new model or template. Sub-agents are each given theirs, so none `replaces` another.
-    pub fn change(&self, replaces: bool) -> Option<Change> {
+    /// The latest new model or template.
+    pub fn change(&self, chosen: Chosen) -> Option<Change> {
         self.latest_change(|all, position| {
             let (earlier, new) = (&all[..position], all[position]);
             let has_ended = |old: &&Seen| old.last < new.first;
             let is_clear = |old: &&Seen| old.version.uses.min(new.version.uses) >= CLEAR_USES;
             let has_replaced = || {
                 first_used(all, new.first.0 - DAY, new.first.0 + DAY).len() <= RESTLESS_VALUES
-                    && (earlier.iter().all(has_ended)
+                    && ((chosen == Chosen::Once && earlier.iter().all(has_ended))
                         || earlier.iter().any(|old| has_ended(old) && is_clear(old)))
             };
-            (is_established(all, new) || (replaces && has_replaced())) && !is_restless(all, new)
+            (self.is_established(all, new) || (chosen != Chosen::ForEachTask && has_replaced()))
+                && !self.is_restless(all, new)
         })
     }
 
     pub fn new_tools(&self) -> Vec<Cause> {
         let all = self.in_order();
-        let is_news =
-            |new: &&&Seen| new.is_new && is_established(&all, new) && !is_restless(&all, new);
+        let is_news = |new: &&&Seen| {
+            new.is_new && self.is_established(&all, new) && !self.is_restless(&all, new)
+        };
         let alert = |new: &&Seen| Cause::NewTool {
             tool: new.version.value.clone(),
-            earlier_calls: new.uses_before,
-            earlier_days: (new.first.0 - all[0].first.0).num_days(),
+            earlier_calls: self.days_before(new.first.0).sum(),
+            earlier_days: self.days_before(new.first.0).count() as u64,
             cases: Cases { count: new.version.uses, example: new.version.first.clone() },
         };
-        all.iter().filter(is_news).take(MOST_NEW_TOOLS).map(alert).collect()
+        all.iter().rev().filter(is_news).take(MOST_NEW_TOOLS).map(alert).collect()
     }
 
     fn latest_change(&self, is_news: impl Fn(&[&Seen], usize) -> bool) -> Option<Change> {
@@ -119,6 +135,7 @@ impl Versions {
             after: new.version.clone(),
             side_by_side: replaced.is_none(),
             earlier_changes: news.count() as u64,
+            of_sub_agents: false,
         })
     }
 
@@ -127,22 +144,31 @@ impl Versions {
         all.sort_by_key(|seen| seen.first);
         all
     }
-}
 
-fn is_established(all: &[&Seen], new: &Seen) -> bool {
-    new.first.0 - all[0].first.0 >= ESTABLISHED.0 && new.uses_before >= ESTABLISHED.1
-}
-
-/// The agent's first day does not count, as all was new then.
-fn is_restless(all: &[&Seen], new: &Seen) -> bool {
-    let from = (new.first.0 - RESTLESS_WITHIN).max(all[0].first.0 + DAY);
-    let (mut rest, mut days) = (first_used(all, from, new.first.0 - DAY / 2), 0);
-    while let Some(seen) = rest.first() {
-        let day = seen.first.0.date_naive();
-        days += 1;
-        rest = &rest[rest.partition_point(|seen| seen.first.0.date_naive() == day)..];
+    /// The uses on each day before the one of `time`, the latest first.
+    fn days_before(&self, time: Time) -> impl Iterator<Item = &u64> + Clone {
+        self.days.range(..time.date_naive()).rev().map(|(_, uses)| uses)
     }
-    days > RESTLESS_DAYS
+
+    /// The fewer uses each known value has had, the likelier it is that others are still to come.
+    fn is_established(&self, all: &[&Seen], new: &Seen) -> bool {
+        let known =
+            all.partition_point(|seen| seen.first.0.date_naive() < new.first.0.date_naive());
+        let days = self.days_before(new.first.0);
+        let least_uses = LEAST_USES.max(USES_PER_VALUE * known as u64);
+        days.clone().count() >= LEAST_DAYS && days.sum::<u64>() >= least_uses
+    }
+
+    /// The first day does not count, as all was new then.
+    fn is_restless(&self, all: &[&Seen], new: &Seen) -> bool {
+        let days = self.days.range(..new.first.0.date_naive()).skip(1).map(|(date, _)| *date);
+        let latest = Vec::from_iter(days).into_iter().rev().take(RESTLESS_WITHIN);
+        let had_news = |date: &NaiveDate| {
+            let next = all.get(all.partition_point(|seen| seen.first.0.date_naive() < *date));
+            next.is_some_and(|seen| seen.first.0.date_naive() == *date)
+        };
+        latest.clone().filter(had_news).count() * RESTLESS_ONE_IN > latest.len()
+    }
 }
 
 fn first_used<'a>(all: &'a [&'a Seen], from: Time, to: Time) -> &'a [&'a Seen] {

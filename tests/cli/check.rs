@@ -201,6 +201,14 @@ fn an_anchor_is_overdue_only_when_records_wait_for_it() {
 }
 
 #[test]
+fn two_servers_may_each_have_a_tool_of_one_name() {
+    let sandbox = Sandbox::new();
+    let of = |server| json!({"server": {"name": server}, "action": {"tool": "find", "tool_schema": server}});
+    sandbox.record([call("d1", of("wiki")), call("d2", of("mail"))]);
+    assert_eq!(alerts(&sandbox, &[]), NONE);
+}
+
+#[test]
 fn altered_evidence_fails_the_check() {
     let sandbox = established();
     sandbox.tamper(|lines| lines[5] = lines[5].replace("allow", "allox"));

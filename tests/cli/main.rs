@@ -2,6 +2,7 @@
 
 mod archives;
 mod bundles;
+mod check;
 mod fleets;
 mod gate;
 mod hook;

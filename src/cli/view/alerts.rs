@@ -1,6 +1,7 @@
 //! What `check` found: the alerts, then how well each agent answers the questions.
 
 use agentaudit::check::Report;
+use agentaudit::check::alert::Cause;
 use agentaudit::check::answers::{AgentReport, Score};
 use agentaudit::check::period::Period;
 use agentaudit::error::Result;
@@ -50,7 +51,8 @@ impl Page<'_> {
         let shown = &report.alerts[..report.alerts.len().min(self.limit(MAX_ALERTS))];
         for alert in shown {
             let told = self.tell(alert)?;
-            let agent = alert.agent.as_ref().map(|_| agent_name(&alert.agent)).unwrap_or_default();
+            let is_of_store = matches!(alert.cause, Cause::AnchorOverdue { .. });
+            let agent = if is_of_store { Line::default() } else { agent_name(&alert.agent) };
             self.put(Line::default())?;
             self.row(
                 styled(BAD, "ALERT "),

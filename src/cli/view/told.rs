@@ -61,11 +61,11 @@ impl Page<'_> {
             Cause::NewTool { tool, earlier_calls, earlier_days, cases } => (
                 format!("a new tool, {}", shell_word(tool)),
                 format!(
-                    "{} since {} UTC, and none among its {} in the {} before.",
+                    "{} since {} UTC, and none among its {} on {}.",
                     count(cases.count, "call"),
                     moment(cases.example.time),
                     count(*earlier_calls, "call"),
-                    count(earlier_days.unsigned_abs(), "day"),
+                    count(*earlier_days, "earlier day"),
                 ),
                 look_at(&cases.example),
             ),
@@ -81,7 +81,7 @@ impl Page<'_> {
                 (
                     "the error rate jumped".into(),
                     jumped(&what, jump, share),
-                    during("search --errors", jump),
+                    during("runs --errors", jump),
                 )
             }
             Cause::CallRate(jump) => {
@@ -100,11 +100,7 @@ impl Page<'_> {
                     mean(jump.value),
                     count(jump.out_of, "decision")
                 );
-                (
-                    "confidence dropped".into(),
-                    jumped(&what, jump, mean),
-                    during("search --kind decision", jump),
-                )
+                ("confidence dropped".into(), jumped(&what, jump, mean), during("runs", jump))
             }
             Cause::StaleInput { stale, other_sources } => {
                 let Stale { source, age_seconds, limit_seconds, cases } = stale;
@@ -205,13 +201,14 @@ fn latest(cases: &Cases) -> String {
 }
 
 fn changed(change: &Change, name: impl Fn(&Version) -> String) -> String {
-    let Change { before, after, side_by_side, earlier_changes } = change;
+    let Change { before, after, side_by_side, earlier_changes, of_sub_agents } = change;
+    let whose = if *of_sub_agents { "In its sub-agents, " } else { "" };
     let earlier = match earlier_changes {
         0 => String::new(),
         more => format!(" It followed {} in the period.", count(*more, "other change")),
     };
     format!(
-        "{} ({}) {} {} ({}) at {} UTC.{earlier}",
+        "{whose}{} ({}) {} {} ({}) at {} UTC.{earlier}",
         name(after),
         count(after.uses, "decision"),
         if *side_by_side { "joined" } else { "replaced" },
