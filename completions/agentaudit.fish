@@ -30,14 +30,19 @@ complete -c agentaudit -n "__fish_agentaudit_needs_command" -l config -d 'Read t
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -s V -l version -d 'Print version'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "record" -d 'Add events, transcripts or conversations to the store'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "hook" -d 'Record Claude Code\'s prompts, calls and results as they happen'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "proxy" -d 'Record every call between an MCP client and its stdio server'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "runs" -d 'List the runs, newest first'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "search" -d 'Find records by their text, kind or run'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "reconstruct" -d 'Show what happened in a run, or what an agent saw when it made a decision'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "inject-scan" -d 'Find prompt injections in what agents read, and say whether they obeyed'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "show" -d 'Print one record, its proof, or a piece of content'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "seal" -d 'Check what is new since the last seal, then keep and print a signed checkpoint'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "verify" -d 'Prove that stores, segments or a bundle are unaltered'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "export" -d 'Write one run\'s evidence to a file that can be verified and read anywhere'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "key" -d 'Print the public key, for those who verify'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "check" -d 'Report what the last 24 hours leave unanswered, and alert on what has changed'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "stats" -d 'Show how much the store holds, how fast it grows, and what each agent used'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "rotate" -d 'Close finished segments, compress old ones, and expire what you no longer keep'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "erase" -d 'Erase a run, a piece of content, or everything that holds some text'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
@@ -47,6 +52,7 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l run-id 
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l format -d 'Read the input as this format, whatever its fields suggest' -r -f -a "native\t'agentaudit\'s own events'
 claude-code\t'Claude Code transcripts'
 claude-stream\t'The output of `claude --output-format stream-json`'
+claude-hooks\t'The payloads of Claude Code\'s hooks'
 codex\t'Codex rollouts'
 codex-exec\t'The output of `codex exec --json`'
 otlp\t'OpenTelemetry spans and logs as OTLP/JSON'
@@ -67,6 +73,28 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l no-cont
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l mask-personal-data -d 'Also replace e-mail addresses, phone numbers, IBANs and other personal data'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l json -d 'Print what was recorded as JSON'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand hook" -l require -d 'The questions that the gate requires, such as 1,3,4' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand hook" -l tools -d 'Gate only the tools that match these patterns, such as \'sql,kubectl_*\'' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand hook" -l set -d 'State what a call does not say of itself, such as policy.version=218 (repeatable)' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand hook" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand hook" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand hook" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand hook" -l print-config -d 'Print the settings that make Claude Code run this command, with the other flags given'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand hook" -l gate -d 'Refuse a tool call that leaves a required question open, and record the attempt'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand hook" -l no-content -d 'Keep the hashes of content, but not the content'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand hook" -l mask-personal-data -d 'Also replace e-mail addresses, phone numbers, IBANs and other personal data'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand hook" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand proxy" -l run-id -d 'The run to record into [default: a new one]' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand proxy" -l require -d 'The questions that the gate requires, such as 1,3,4' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand proxy" -l tools -d 'Gate only the tools that match these patterns, such as \'sql,kubectl_*\'' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand proxy" -l set -d 'State what a call does not say of itself, such as policy.version=218 (repeatable)' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand proxy" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand proxy" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand proxy" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand proxy" -l gate -d 'Refuse a tool call that leaves a required question open, and record the attempt'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand proxy" -l no-content -d 'Keep the hashes of content, but not the content'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand proxy" -l mask-personal-data -d 'Also replace e-mail addresses, phone numbers, IBANs and other personal data'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand proxy" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l limit -d 'List at most this many [default: 40, or all with --json]' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l run -d 'Only this run' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l agent -d 'Only this agent; * stands for any text (repeatable)' -r
@@ -120,6 +148,38 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l co
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l full -d 'Show content whole, and an import\'s bookkeeping too'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l json -d 'Print the result as JSON'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l fail-on -d 'Exit with 1 at this verdict or a worse one' -r -f -a "suspicious\t'Weak signs, or strong ones that have an innocent explanation'
+injected\t'An instruction was planted in what the agent read'
+acted_on\t'A later call or answer carries what it asked for'"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l rules -d 'Add the rules in this TOML file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l allow -d 'Pass over the content that has this SHA-256 (repeatable)' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l shard -d 'Scan only part I of N of the runs; the parts together find all that one scan would' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l run -d 'Only this run' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l agent -d 'Only this agent; * stands for any text (repeatable)' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l tool -d 'Only calls of this tool, and their results (repeatable)' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l model -d 'Only this model, by its name or words of it, such as sonnet (repeatable)' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l kind -d 'Only records of this kind (repeatable)' -r -f -a "context\t''
+decision\t''
+outcome\t''
+compaction\t''
+event\t''
+unparsed\t''
+recovery\t''
+gap\t''
+replacement\t''
+retention\t''
+erasure\t''
+acknowledgement\t''"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l since -d 'Only from this time on: RFC 3339, a date, or an age such as 2h' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l until -d 'Only up to this time' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l suspicious -d 'Show weak signs too'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l full -d 'Show every passage whole'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l json -d 'Print a line of JSON for each run with findings, weak ones included'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l errors -d 'Only records that report a failure'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l run -d 'The run that the record is in' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
@@ -161,6 +221,46 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -l store -d '
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -l config -d 'Read this config.toml' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand key" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -l require -d 'Alert if a decision leaves one of these questions open, such as 1,3,4' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -l stale-after -d 'Alert on any input older than this, such as 15m [default: by each source\'s own rhythm]' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -l anchor -d 'Where the anchors are kept (repeatable) [default: go by the last `seal`]' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -l max-age -d 'Alert if a record has waited longer than this for an anchor [default: 25h]' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -l run -d 'Only this run' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -l agent -d 'Only this agent; * stands for any text (repeatable)' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -l tool -d 'Only calls of this tool, and their results (repeatable)' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -l model -d 'Only this model, by its name or words of it, such as sonnet (repeatable)' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -l kind -d 'Only records of this kind (repeatable)' -r -f -a "context\t''
+decision\t''
+outcome\t''
+compaction\t''
+event\t''
+unparsed\t''
+recovery\t''
+gap\t''
+replacement\t''
+retention\t''
+erasure\t''
+acknowledgement\t''"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -l since -d 'Only from this time on: RFC 3339, a date, or an age such as 2h' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -l until -d 'Only up to this time' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -s q -l quiet -d 'Print nothing unless there is an alert'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -l full -d 'Show every agent, every alert and whole diffs'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -l json -d 'Print the report as JSON'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -l errors -d 'Only records that report a failure'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand stats" -l since -d 'Only what was recorded from this UTC day on: a date, or an age such as 7d' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand stats" -l format -d 'How to print the figures' -r -f -a "text\t''
+json\t''
+prometheus\t''"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand stats" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand stats" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand stats" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand stats" -l full -d 'Show every day and every agent'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand stats" -l json -d 'The same as --format json'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand stats" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l compress-after -d 'Compress segments whose newest record is this old [default: 7d]' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l content-for -d 'Drop content this old, and keep its records' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l keep-for -d 'Drop whole segments this old' -r
@@ -182,15 +282,20 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l yes -d '
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l dry-run -d 'Show the preview, and change nothing'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l json -d 'Print what was erased as JSON'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "record" -d 'Add events, transcripts or conversations to the store'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "runs" -d 'List the runs, newest first'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "search" -d 'Find records by their text, kind or run'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "reconstruct" -d 'Show what happened in a run, or what an agent saw when it made a decision'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "show" -d 'Print one record, its proof, or a piece of content'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "seal" -d 'Check what is new since the last seal, then keep and print a signed checkpoint'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "verify" -d 'Prove that stores, segments or a bundle are unaltered'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "export" -d 'Write one run\'s evidence to a file that can be verified and read anywhere'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "key" -d 'Print the public key, for those who verify'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "rotate" -d 'Close finished segments, compress old ones, and expire what you no longer keep'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "erase" -d 'Erase a run, a piece of content, or everything that holds some text'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record runs search reconstruct show seal verify export key rotate erase help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "record" -d 'Add events, transcripts or conversations to the store'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "hook" -d 'Record Claude Code\'s prompts, calls and results as they happen'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "proxy" -d 'Record every call between an MCP client and its stdio server'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "runs" -d 'List the runs, newest first'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "search" -d 'Find records by their text, kind or run'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "reconstruct" -d 'Show what happened in a run, or what an agent saw when it made a decision'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "inject-scan" -d 'Find prompt injections in what agents read, and say whether they obeyed'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "show" -d 'Print one record, its proof, or a piece of content'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "seal" -d 'Check what is new since the last seal, then keep and print a signed checkpoint'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "verify" -d 'Prove that stores, segments or a bundle are unaltered'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "export" -d 'Write one run\'s evidence to a file that can be verified and read anywhere'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "key" -d 'Print the public key, for those who verify'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "check" -d 'Report what the last 24 hours leave unanswered, and alert on what has changed'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "stats" -d 'Show how much the store holds, how fast it grows, and what each agent used'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "rotate" -d 'Close finished segments, compress old ones, and expire what you no longer keep'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "erase" -d 'Erase a run, a piece of content, or everything that holds some text'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
