@@ -7,8 +7,6 @@ mod fleets;
 mod gate;
 mod hook;
 mod importers;
-mod check;
-mod fleets;
 mod investigate;
 mod lifecycle;
 mod properties;
