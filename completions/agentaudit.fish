@@ -43,7 +43,7 @@ complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "export" -d 'W
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "key" -d 'Print the public key, for those who verify'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "check" -d 'Report what the last 24 hours leave unanswered, and alert on what has changed'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "stats" -d 'Show how much the store holds, how fast it grows, and what each agent used'
-complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "rotate" -d 'Close finished segments, compress old ones, and expire what you no longer keep'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "rotate" -d 'Close finished segments, compress or archive old ones, and expire what you no longer keep'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "erase" -d 'Erase a run, a piece of content, or everything that holds some text'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand record" -l from -d 'Find and import your transcripts from this program' -r -f -a "claude\t'Claude Code\'s transcripts, in ~/.claude or $CLAUDE_CONFIG_DIR'
@@ -111,7 +111,8 @@ gap\t''
 replacement\t''
 retention\t''
 erasure\t''
-acknowledgement\t''"
+acknowledgement\t''
+archival\t''"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l since -d 'Only from this time on: RFC 3339, a date, or an age such as 2h' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l until -d 'Only up to this time' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
@@ -131,7 +132,8 @@ gap\t''
 replacement\t''
 retention\t''
 erasure\t''
-acknowledgement\t''"
+acknowledgement\t''
+archival\t''"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l run -d 'Only this run' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l limit -d 'Stop after this many records' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
@@ -169,7 +171,8 @@ gap\t''
 replacement\t''
 retention\t''
 erasure\t''
-acknowledgement\t''"
+acknowledgement\t''
+archival\t''"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l since -d 'Only from this time on: RFC 3339, a date, or an age such as 2h' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l until -d 'Only up to this time' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand inject-scan" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
@@ -240,7 +243,8 @@ gap\t''
 replacement\t''
 retention\t''
 erasure\t''
-acknowledgement\t''"
+acknowledgement\t''
+archival\t''"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -l since -d 'Only from this time on: RFC 3339, a date, or an age such as 2h' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -l until -d 'Only up to this time' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand check" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
@@ -262,8 +266,11 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand stats" -l full -d 
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand stats" -l json -d 'The same as --format json'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand stats" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l compress-after -d 'Compress segments whose newest record is this old [default: 7d]' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l content-for -d 'Drop content this old, and keep its records' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l keep-for -d 'Drop whole segments this old' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l content-for -d 'Drop content this old, and keep its records; with --archive, move it there instead' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l keep-for -d 'Drop whole segments this old, from archives too' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l archive -d 'Compress each closed segment, copy it to this folder or s3://BUCKET/PREFIX, and check it there' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l local-for -d 'Free the store\'s copy of archived segments this old; commands then read them from the archive' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l forget-archive -d 'Stop carrying erasure and retention into this archive, and do nothing else' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand rotate" -l config -d 'Read this config.toml' -r -F
@@ -296,6 +303,6 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fi
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "key" -d 'Print the public key, for those who verify'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "check" -d 'Report what the last 24 hours leave unanswered, and alert on what has changed'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "stats" -d 'Show how much the store holds, how fast it grows, and what each agent used'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "rotate" -d 'Close finished segments, compress old ones, and expire what you no longer keep'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "rotate" -d 'Close finished segments, compress or archive old ones, and expire what you no longer keep'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "erase" -d 'Erase a run, a piece of content, or everything that holds some text'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan show seal verify export key check stats rotate erase help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
