@@ -26,6 +26,7 @@ pub mod shard;
 pub mod stats;
 pub mod store;
 pub mod time;
+pub mod trace;
 pub mod trust;
 pub mod upkeep;
 pub mod verify;

@@ -18,6 +18,11 @@ use crate::json::Json;
 /// Parsed, this much input still fits a core's own cache.
 pub const CHUNK_BYTES: usize = 64 << 10;
 
+/// Text as people save it: without its byte-order mark, and decoded if that says UTF-16.
+pub fn as_utf8(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
 /// Ends the reading of input, from a signal handler or another thread.
 #[derive(Clone)]
 pub struct Stop(Arc<(PipeReader, PipeWriter)>);
@@ -78,7 +83,7 @@ impl Input {
                 true => Box::new(zstd::Decoder::new(raw).cannot("decompress", &self.name)?),
                 false => Box::new(raw),
             };
-        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        let text = as_utf8(bytes);
         Ok(Chunks {
             input: self,
             text: Box::new(text),

@@ -189,6 +189,11 @@ impl Settings {
         })
     }
 
+    /// This user's keys if there are any to read. Reading a store needs none.
+    pub fn keys_if_readable(&self) -> Option<Keys> {
+        Keys::read(&self.key_file()?).ok()?
+    }
+
     /// The store opened for writing, and made if it does not exist.
     pub fn writer(&self, mask_personal_data: bool) -> Result<(Writer, Redactor)> {
         let store = self.one_store()?;

@@ -1,6 +1,7 @@
 //! Looks for the parts and passages of many arguments in one pass over a text.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use foldhash::HashMap;
@@ -11,7 +12,7 @@ use super::needle::Needle;
 use super::passages::{Passages, SEED_WORDS};
 use super::plain::Plain;
 use super::words::{self, Word};
-use super::{Argument, Disguise, Match, PartKind, base64, secrets, traced};
+use super::{Argument, Disguise, Match, Part, PartKind, base64, secrets, traced};
 use crate::fingerprint::FingerprintKey;
 use crate::redact::placeholders;
 
@@ -22,6 +23,8 @@ const PIECE: usize = 1 << 20;
 const OVERLAP: usize = 1 << 14;
 /// How deep base64 within base64 is followed.
 const MOST_LAYERS: usize = 2;
+/// In a longer argument, not every word is tried as a secret.
+const SHORT_TEXT: usize = 2048;
 const VOCABULARY_BITS: usize = 1 << 18;
 const REMEMBERED_WORDS: usize = 1 << 16;
 
@@ -55,7 +58,7 @@ struct Secrets {
     /// What the arguments have in the clear, by the word that its placeholder would be.
     clear: HashMap<u64, Vec<Holder>>,
     /// Hashes of candidates that turned out not to be among `redacted`.
-    innocent: Vec<AtomicU64>,
+    innocent: OnceLock<Vec<AtomicU64>>,
 }
 
 impl Matcher {
@@ -79,25 +82,15 @@ impl Matcher {
             let plain = Plain::of(traced(&argument.text));
             let words = words::of(&plain.bytes);
             matcher.add_text(position, &plain.bytes, &words, Disguise::None, |it| plain.raw(it));
-            let mut encodings = Vec::new();
             for encoded in base64::within(&plain.bytes, &words) {
                 let place = |range: &Range<usize>| plain.raw(&encoded.digits_of(range));
                 let words = words::of(&encoded.text);
                 matcher.add_text(position, &encoded.text, &words, Disguise::Base64, place);
-                encodings.push(place(&(0..encoded.text.len())));
             }
             for part in &argument.parts {
-                let before = encodings.partition_point(|it| it.start <= part.range.start);
-                let is_encoded =
-                    encodings[..before].last().is_some_and(|it| part.range.end <= it.end)
-                        && part.text.len() < part.range.len();
-                let disguise = if is_encoded { Disguise::Base64 } else { Disguise::None };
-                let holder = Holder {
-                    argument: position,
-                    kind: part.kind,
-                    part: part.range.clone(),
-                    disguise,
-                };
+                let Part { kind, disguise, .. } = *part;
+                let holder =
+                    Holder { argument: position, kind, part: part.range.clone(), disguise };
                 for needle in Needle::all_for(part.kind, &part.text) {
                     if let (PartKind::Secret, Some(secrets)) = (part.kind, &mut matcher.secrets) {
                         secrets.redacted.entry(needle.first_word).or_default().push(holder.clone());
@@ -126,7 +119,7 @@ impl Matcher {
     ) {
         if words.len() >= SEED_WORDS {
             words.iter().for_each(|word| self.learn(word.hash));
-            self.passages.add(words);
+            self.passages.add(text, words);
             let places = words.iter().map(|word| place(&word.range()));
             let places = places.map(|range| range.start as u32..range.end as u32);
             self.sources.push((argument, places.collect(), disguise));
@@ -134,7 +127,10 @@ impl Matcher {
         let Some(secrets) = &mut self.secrets else { return };
         let mut seen = foldhash::HashSet::default();
         secrets::candidates(text, |range| {
-            if seen.insert(&text[range.clone()]) {
+            let candidate = &text[range.clone()];
+            if (text.len() <= SHORT_TEXT || secrets::looks_generated(candidate))
+                && seen.insert(candidate)
+            {
                 let (kind, disguise) = (PartKind::Secret, Disguise::Fingerprint);
                 let holder = Holder { argument, kind, part: place(&range), disguise };
                 secrets.clear.entry(secrets.word_for(&text[range])).or_default().push(holder);
@@ -270,7 +266,7 @@ impl Secrets {
             key: key.clone(),
             redacted: HashMap::default(),
             clear: HashMap::default(),
-            innocent: (0..REMEMBERED_WORDS).map(|_| AtomicU64::new(0)).collect(),
+            innocent: OnceLock::new(),
         }
     }
 
@@ -296,9 +292,12 @@ impl Secrets {
         if self.redacted.is_empty() {
             return;
         }
+        let innocent = self
+            .innocent
+            .get_or_init(|| (0..REMEMBERED_WORDS).map(|_| AtomicU64::new(0)).collect());
         secrets::candidates(text, |range| {
             let hash = xxh3_64(&text[range.clone()]);
-            let innocent = &self.innocent[hash as usize % REMEMBERED_WORDS];
+            let innocent = &innocent[hash as usize % REMEMBERED_WORDS];
             if innocent.load(Relaxed) != hash {
                 let word = self.word_for(&text[range.clone()]);
                 match self.redacted.get(&word) {

@@ -23,6 +23,7 @@ mod parts;
 mod passages;
 mod plain;
 mod secrets;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod words;
@@ -30,6 +31,7 @@ mod words;
 use std::ops::Range;
 
 pub use self::matcher::{MOST_REPEATS, Matcher};
+pub use self::survey::{Patterns, Survey};
 use crate::json::{Json, to_pointer_token};
 
 /// No more than this of one argument is traced.
@@ -53,6 +55,8 @@ pub struct Part {
     pub range: Range<usize>,
     /// The part as it is looked for: unescaped, and decoded if the argument has it in base64.
     pub text: String,
+    /// How the argument has it.
+    pub disguise: Disguise,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -111,6 +115,12 @@ impl Argument {
     pub fn new(path: impl Into<String>, text: impl Into<String>) -> Self {
         let (path, text) = (path.into(), text.into());
         Self { parts: parts::of(&path, traced(&text)), path, text }
+    }
+
+    /// A text that someone asks for as it stands, however common its words are.
+    pub fn literal(text: impl Into<String>) -> Self {
+        let text = text.into();
+        Self { parts: Vec::from_iter(parts::whole(traced(&text))), path: String::new(), text }
     }
 
     /// Every value in an action's arguments that has no others inside it, in order.

@@ -8,7 +8,7 @@ use regex::Regex;
 use super::PartKind::{self, *};
 use super::common::{is_telling, telling};
 use super::plain::Plain;
-use super::{Part, base64, words};
+use super::{Disguise, Part, base64, words};
 use crate::redact::placeholders;
 
 /// A part has no more words than this. What is longer is found as a passage.
@@ -33,7 +33,11 @@ pub fn of(path: &str, raw: &[u8]) -> Vec<Part> {
     let mut parts = Finder::all(&plain.bytes, is_command);
     for encoded in base64::within(&plain.bytes, &words::of(&plain.bytes)) {
         if encoded.text.len() >= SHORTEST_DECODED {
-            let placed = |part: Part| Part { range: encoded.digits_of(&part.range), ..part };
+            let placed = |part: Part| Part {
+                range: encoded.digits_of(&part.range),
+                disguise: Disguise::Base64,
+                ..part
+            };
             parts.extend(Finder::all(&encoded.text, false).into_iter().map(placed));
         }
     }
@@ -42,6 +46,14 @@ pub fn of(path: &str, raw: &[u8]) -> Vec<Part> {
     let mut seen = foldhash::HashSet::default();
     parts.retain(|part| seen.insert(part.text.to_lowercase()));
     parts
+}
+
+/// All of `raw` as one part, unless it is too long for that or has no words.
+pub fn whole(raw: &[u8]) -> Option<Part> {
+    let plain = Plain::of(Some(raw).filter(|raw| raw.len() <= LONGEST_PART)?);
+    let text = String::from_utf8_lossy(plain.bytes.trim_ascii()).into_owned();
+    let part = Part { kind: Passage, range: 0..raw.len(), text, disguise: Disguise::None };
+    (1..=MOST_WORDS).contains(&words::of(&plain.bytes).len()).then_some(part)
 }
 
 /// Whether a number has too many digits to be a count, or to be shared by chance.
@@ -91,7 +103,8 @@ impl<'t> Finder<'t> {
     /// `piece` is a slice of the text.
     fn add(&mut self, kind: PartKind, piece: &str) {
         if piece.len() <= LONGEST_PART && words::of(piece.as_bytes()).len() <= MOST_WORDS {
-            self.parts.push(Part { kind, range: self.range_of(piece), text: piece.into() });
+            let (range, disguise) = (self.range_of(piece), Disguise::None);
+            self.parts.push(Part { kind, range, text: piece.into(), disguise });
         }
     }
 
@@ -105,6 +118,7 @@ impl<'t> Finder<'t> {
         let is_telling = match (telling(&words, piece.as_bytes()), words.len()) {
             (0, count) if piece.contains(' ') => count >= if has_options { 3 } else { 5 },
             (0, count) => count >= 2 && piece.len() >= 7 && piece.contains(char::is_alphabetic),
+            (_, 1) if kind == Phrase && piece.contains(' ') => false,
             _ => piece.len() >= 4,
         };
         if is_telling {

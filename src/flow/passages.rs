@@ -15,6 +15,7 @@ pub const SEED_WORDS: usize = 5;
 const TELLING_WORDS: usize = 3;
 const LONG_RUN: usize = 10;
 const FEWEST_BYTES: usize = 24;
+const FEWEST_BREAKS: usize = 3;
 /// A seed that a text repeats is followed up no more often than this, to keep the time linear.
 const MOST_TRIES: u8 = 4;
 
@@ -34,9 +35,11 @@ pub struct Shared {
 
 impl Passages {
     /// Sources are numbered in the order of adding.
-    pub fn add(&mut self, words: &[Word]) {
+    pub fn add(&mut self, text: &[u8], words: &[Word]) {
         let source = self.sources.len() as u32;
-        for (at, seed) in words.windows(SEED_WORDS).enumerate() {
+        for (at, seed) in
+            words.windows(SEED_WORDS).enumerate().filter(|(_, seed)| is_seed(seed, text))
+        {
             let holders = self.seeds.entry(words::hash_of(seed)).or_default();
             if holders.last().is_none_or(|(last, _)| *last != source) {
                 holders.push((source, at as u32));
@@ -65,14 +68,27 @@ impl Passages {
                 }
                 let pairs = self.sources[source][at..].iter().zip(&words[start..]);
                 let length = pairs.take_while(|(own, word)| **own == word.hash).count();
+                let pairs =
+                    self.sources[source][..at].iter().rev().zip(words[..start].iter().rev());
+                let back = pairs.take_while(|(own, word)| **own == word.hash).count();
                 *end = start + length;
-                if is_evidence(&words[start..*end], text) {
-                    found.push(Shared { source, in_source: at..at + length, in_text: start..*end });
+                if is_evidence(&words[start - back..*end], text) {
+                    let (in_source, in_text) = (at - back..at + length, start - back..*end);
+                    found.push(Shared { source, in_source, in_text });
                 }
             }
         }
         found
     }
+}
+
+/// The words of one path or name are no passage: they are looked for as a part, which is stricter.
+fn is_seed(seed: &[Word], text: &[u8]) -> bool {
+    let is_break = |pair: &&[Word]| {
+        let gap = &text[pair[0].range().end..pair[1].range().start];
+        gap.is_empty() || gap.iter().any(|byte| !b"/\\._-:@".contains(byte))
+    };
+    seed.windows(2).filter(is_break).count() >= FEWEST_BREAKS
 }
 
 fn is_evidence(run: &[Word], text: &[u8]) -> bool {
@@ -83,5 +99,6 @@ fn is_evidence(run: &[Word], text: &[u8]) -> bool {
 
 pub fn could_be_in(raw: &[u8]) -> bool {
     let plain = Plain::of(raw);
-    is_evidence(&words::of(&plain.bytes), &plain.bytes)
+    let (text, words) = (&*plain.bytes, words::of(&plain.bytes));
+    is_evidence(&words, text) && words.windows(SEED_WORDS).any(|seed| is_seed(seed, text))
 }

@@ -52,6 +52,12 @@ pub fn candidates(text: &[u8], mut each: impl FnMut(Range<usize>)) {
     }
 }
 
+pub fn looks_generated(candidate: &[u8]) -> bool {
+    candidate.len() >= 2 * SHORTEST
+        && candidate.iter().any(u8::is_ascii_digit)
+        && !candidate.iter().any(u8::is_ascii_whitespace)
+}
+
 fn split(
     text: &[u8],
     within: Range<usize>,

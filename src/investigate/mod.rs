@@ -126,6 +126,16 @@ impl Inquiry {
         Ok(found.records)
     }
 
+    /// See [`Evidence::scan`].
+    pub fn scan<T: Send>(
+        &self,
+        worth_parsing: impl Fn(&[u8]) -> bool + Sync,
+        map: impl Fn(Checked) -> Option<T> + Sync,
+        sink: impl FnMut(T) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        self.evidence.scan(worth_parsing, map, sink).map(|coverage| self.note(coverage))
+    }
+
     /// See [`Evidence::scan_content`].
     pub fn scan_content<T: Send + Sync>(
         &self,

@@ -130,7 +130,7 @@ impl<'r> Item<'r> {
         Self { input: Input { id: Some(id.into()), ..Input::default() }, origin, call: None }
     }
 
-    fn in_run(run: &'r Run, position: usize) -> Self {
+    pub fn in_run(run: &'r Run, position: usize) -> Self {
         let call = run.call_of(position).map(|call| &run.records[call]);
         Self::of(Cow::Borrowed(&run.records[position]), call)
     }

@@ -15,6 +15,7 @@ mod seal;
 mod search;
 mod show;
 mod stats;
+mod trace;
 mod verify;
 
 use agentaudit::error::Result;
@@ -32,6 +33,7 @@ pub enum Command {
     Search(search::Args),
     Reconstruct(reconstruct::Args),
     InjectScan(inject_scan::Args),
+    Trace(trace::Args),
     Show(show::Args),
     Seal(seal::Args),
     Verify(verify::Args),
@@ -68,6 +70,7 @@ impl Command {
             Self::Search(args) => search::run(args, settings, ui),
             Self::Reconstruct(args) => reconstruct::run(args, settings, ui),
             Self::InjectScan(args) => inject_scan::run(args, settings, ui),
+            Self::Trace(args) => trace::run(args, settings, ui),
             Self::Show(args) => show::run(args, settings, ui),
         }
     }

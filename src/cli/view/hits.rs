@@ -43,7 +43,7 @@ impl Page<'_> {
 }
 
 /// The match with as much around it as `room` has space for, and more after it than before.
-fn in_place(Excerpt { before, matched, after }: &Excerpt, room: usize) -> Line {
+pub fn in_place(Excerpt { before, matched, after }: &Excerpt, room: usize) -> Line {
     let spaced = |style, text: &str| {
         let edge =
             |c: Option<char>| plain(if c.is_some_and(char::is_whitespace) { " " } else { "" });

@@ -22,5 +22,6 @@ pub mod stats;
 mod table;
 pub mod timeline;
 mod told;
+pub mod trace;
 pub mod unresolved;
 pub mod window;

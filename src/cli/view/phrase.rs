@@ -79,6 +79,11 @@ pub fn run_flag(run: &str) -> String {
     format!("--run{}{}", if run.starts_with('-') { '=' } else { ' ' }, shell_word(run))
 }
 
+/// The words that name a record to a command.
+pub fn record_in_run(id: &str, run: &str) -> String {
+    format!("{} {}", shell_word(id), run_flag(run))
+}
+
 /// The command that shows a run.
 pub fn reconstruct_run(run: &str) -> String {
     match run.starts_with('-') {
