@@ -28,6 +28,7 @@ use crate::store::files::Files;
 use crate::store::packer::{Effort, Packer};
 use crate::time::Time;
 use crate::verify::excerpt::ProofLine;
+use crate::verify::finding::Fault;
 use crate::verify::source::{BlobReader, hash_of, open_file};
 
 const PROOFS_AT_ONCE: usize = 4096;
@@ -84,6 +85,12 @@ impl Export<'_> {
         }
         if inquiry.integrity() == Integrity::Altered {
             return Ok(None);
+        }
+        // A bundle without what could not be read would look tampered with, or pass for the run.
+        let findings = inquiry.coverage().findings;
+        if let Some(why) = findings.iter().find(|finding| finding.kind == Fault::OutOfReach) {
+            return Err(Error::new(format!("the run cannot be read whole: {}", why.message))
+                .hint("export where that archive can be reached"));
         }
         exported.sealed_by.sort();
         exported.sealed_by.dedup();

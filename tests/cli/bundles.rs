@@ -175,6 +175,18 @@ fn a_run_that_spans_a_fleet_is_one_bundle() {
 }
 
 #[test]
+fn what_was_moved_to_an_archive_is_exported_from_there_or_not_at_all() {
+    let sandbox = recorded();
+    sandbox.run(&["rotate", "--archive", "archive", "--content-for", "30d"]).exits(0);
+    fs::rename(sandbox.path("archive"), sandbox.path("unmounted")).unwrap();
+    let said = sandbox.run(&["export", "r", "--output", "r.tar"]).exits(2).stderr;
+    assert!(said.contains("cannot be read whole") && !sandbox.path("r.tar").exists(), "{said}");
+    fs::rename(sandbox.path("unmounted"), sandbox.path("archive")).unwrap();
+    let sandbox = hand_over(sandbox, &[]);
+    assert!(verify(&sandbox, &KEYED, 0).is_empty() && holds(&unpack(&sandbox), "the first page"));
+}
+
+#[test]
 fn altered_evidence_is_not_exported_and_no_other_file_is_replaced() {
     let sandbox = recorded();
     sandbox.run(&["export", "r", "--output", "recorder.pub"]).exits(2);
