@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Spread `agentaudit verify` and `inject-scan` over Spark executors, and merge their JSON.
 
-    spark-submit spark_audit.py s3://audit/stores --key "$(cat hosts.pub)" --shards 64
+    spark-submit spark_audit.py s3://audit/stores --key "$(cat hosts.pub)" --output report.json
 
-Prints {"verify": REPORT, "injections": [RUN, ...], "tasks": [...]}. Exits 0 if all is well, 1 for
+Writes {"verify": REPORT, "injections": [RUN, ...], "tasks": [...]}. Exits 0 if all is well, 1 for
 tampering or an injection, 2 if a shard could not run, and 3 if the stores are unproven.
+Other flags, such as --anchor=URL and --through=DATE, go to `verify`.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import socket
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pyspark.sql import SparkSession
@@ -66,26 +68,26 @@ def merge_reports(reports: list[Json]) -> Json:
     }
 
 
-def parse_arguments() -> argparse.Namespace:
+def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("stores", help="a store or a fleet, as the executors see it")
     parser.add_argument("--key", action="append", required=True, help="public keys, or their file")
-    parser.add_argument("--anchor", action="append", default=[], help="where the anchors are")
+    # spark-submit mixes a script's two output streams, so the report goes to a file.
+    parser.add_argument("--output", type=Path, required=True, help="the file for the report")
     parser.add_argument("--shards", type=int, help="how many (default: one for each core)")
     parser.add_argument("--binary", default="agentaudit", help="its path on the executors")
-    return parser.parse_args()
+    return parser.parse_known_args()
 
 
-def run_all(args: argparse.Namespace) -> list[Done]:
+def run_all(args: argparse.Namespace, for_verify: list[str]) -> list[Done]:
     reading = [f"--store={args.stores}", *(f"--key={key}" for key in args.key)]
-    anchors = [f"--anchor={anchor}" for anchor in args.anchor]
     with SparkSession.builder.appName("agentaudit").getOrCreate() as spark:
         count = args.shards or spark.sparkContext.defaultParallelism
         tasks = [
             (args.binary, command, flags, f"{number}/{count}")
-            for command, flags in [("verify", reading + anchors), ("inject-scan", reading)]
+            for command, flags in [("verify", reading + for_verify), ("inject-scan", reading)]
             for number in range(1, count + 1)
         ]
         spread = spark.sparkContext.parallelize(tasks, len(tasks))
@@ -93,9 +95,9 @@ def run_all(args: argparse.Namespace) -> list[Done]:
 
 
 def main() -> int:
-    args = parse_arguments()
+    args, for_verify = parse_arguments()
     try:
-        results = run_all(args)
+        results = run_all(args, for_verify)
     except Exception as error:  # Python's own status for it would read as a finding.
         print(f"error: the job failed: {error}", file=sys.stderr)
         return COULD_NOT_RUN
@@ -113,7 +115,8 @@ def main() -> int:
         {"command": it.command, "shard": it.shard, "executor": it.executor, "status": it.status}
         for it in results
     ]
-    print(json.dumps({"verify": report, "injections": injections, "tasks": tasks}))
+    args.output.write_text(json.dumps({"verify": report, "injections": injections, "tasks": tasks}))
+    print(f"verify: {report['verdict']}. inject-scan: {len(injections)} runs with findings.")
     is_finding = any(done.status == FINDING for done in results)
     return FINDING if is_finding else VERDICTS[report["verdict"]]
 

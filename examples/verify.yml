@@ -35,8 +35,10 @@ jobs:
           # The hosts' public keys. Keep them where the hosts cannot write.
           AGENTAUDIT_KEY: ${{ vars.AUDIT_PUBLIC_KEYS }}
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
+        # An archive lags behind its host's anchors, so this says how far it must reach.
         run: >
           agentaudit verify s3://audit-archive --anchor s3://audit-anchors
+          --through "$(date --utc --date '2 days ago' +%F)"
           --shard "$SHARD" --format junit > verify.xml
 
       - name: Keep the report

@@ -60,15 +60,14 @@ class Engines(unittest.TestCase):
         cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
         keys = []
         for host in HOSTS:
-            store = ["--store", f"stores/{host}"]
             for day in DAYS:
                 at = ["faketime", f"{day} 12:00:00", str(BINARY)]
                 lines = "".join(json.dumps(event) + "\n" for event in events(host, day))
                 # This puts the calls past the first frame of a compressed segment.
                 lines = (json.dumps({"run_id": "filler", "note": "x " * 1500}) + "\n") * 400 + lines
-                cls.run_as(host, *at, "record", *store, stdin=lines)
-                cls.run_as(host, *at, "seal", *store, "--anchor", f"anchors/{host}")
-            cls.run_as(host, BINARY, "rotate", *store, "--close", "--compress-after", "0d")
+                cls.run_as(host, *at, "record", stdin=lines)
+                cls.run_as(host, *at, "seal", "--anchor", f"anchors/{host}")
+            cls.run_as(host, BINARY, "rotate", "--close", "--archive", f"stores/{host}")
             keys.append(cls.run_as(host, BINARY, "key"))
         cls.key = "".join(keys)
 
@@ -96,6 +95,7 @@ class Engines(unittest.TestCase):
 
     def job(self, *args: str | Path, status: int) -> str:
         script = [ROOT / "examples/spark_audit.py", *args, "--key", self.key, "--binary", BINARY]
+        script += ["--output", "report.json"]
         return self.run_as("auditor", "spark-submit", *CLUSTER, *script, status=status)
 
     def test_duckdb_runs_the_documented_sql(self) -> None:
@@ -119,7 +119,7 @@ class Engines(unittest.TestCase):
         log = fleet / f"web-2/logs/audit-{DAYS[1]}.jsonl"
         self.run_as("intruder", "zstd", "--decompress", "--rm", f"{log}.zst")
         log.write_bytes(log.read_bytes().replace(b'"tool":"mail"', b'"tool":"post"', 1))
-        anchors = ["--anchor", str(self.folder / "anchors")]
+        anchors = ["--anchor", str(self.folder / "anchors"), "--through", DAYS[-1]]
         reading = ["--store", str(fleet), "--key", self.key, "--json"]
         report = json.loads(self.run_as("auditor", BINARY, "verify", *reading, *anchors, status=1))
         lines = self.run_as("auditor", BINARY, "inject-scan", *reading, status=1)
@@ -129,11 +129,13 @@ class Engines(unittest.TestCase):
         )
         self.assertGreaterEqual(len(injections), len(HOSTS) * len(DAYS))
 
-        merged = json.loads(self.job(fleet, *anchors, "--shards", "4", status=1))
+        self.job(fleet, *anchors, "--shards", "4", status=1)
+        merged = json.loads((self.folder / "report.json").read_text())
         self.assertEqual(merged["verify"], report)
         self.assertEqual(len(merged["injections"]), len(injections))
         self.assertEqual({run["run_id"]: run for run in merged["injections"]}, injections)
         self.assertEqual(len({task["executor"] for task in merged["tasks"]}), 2)
 
     def test_a_shard_that_cannot_run_fails_the_job(self) -> None:
-        self.assertEqual(self.job(self.folder / "nowhere", "--shards", "1", status=2), "")
+        said = self.job(self.folder / "nowhere", "--shards", "1", status=2)
+        self.assertIn("there is no store at", said)
