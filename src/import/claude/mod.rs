@@ -1,5 +1,6 @@
 //! Claude Code transcripts: a run for each session and each sub-agent.
 
+mod late;
 mod line;
 mod requests;
 mod session;

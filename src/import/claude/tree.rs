@@ -8,11 +8,12 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
+use super::late::Late;
 use super::stated::{Change, Mark, Stated};
 use crate::json::{Json, Object, Text};
 use crate::object;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub struct StepId(usize);
 
 /// A record that can be in a window, numbered in the order of the transcript.
@@ -54,8 +55,7 @@ pub struct Tree {
     /// Every system prompt so far. No step adds or drops one.
     prompts: HashSet<Item>,
     stated: Stated,
-    /// Items that joined a step after its window, or a descendant's, may have been seen.
-    late: Vec<(StepId, Item)>,
+    late: Late,
     /// Why the inferred window may differ from the true one.
     doubt: Option<&'static str>,
     missing: Vec<Text>,
@@ -71,7 +71,7 @@ impl Default for Tree {
             system_prompt: None,
             prompts: HashSet::default(),
             stated: Stated::default(),
-            late: Vec::new(),
+            late: Late::default(),
             doubt: None,
             missing: Vec::new(),
         }
@@ -141,7 +141,7 @@ impl Tree {
             self.suspect("rewind");
         }
         if step != self.current || self.steps[step.0].seen.is_some() {
-            self.late.push((step, item));
+            self.late.push(step, item);
         }
         self.steps[step.0].added.push(item);
         if is_recorded {
@@ -213,7 +213,7 @@ impl Tree {
 
     fn mark(&mut self, step: StepId) {
         if self.doubt.is_none() {
-            let (late, system_prompt) = (self.late.len(), self.system_prompt);
+            let (late, system_prompt) = (self.late.count(), self.system_prompt);
             self.steps[step.0].seen =
                 self.stated.latest().map(|mark| Seen { mark, late, system_prompt });
         }
@@ -255,22 +255,21 @@ impl Tree {
     /// of it. `None` where that walk is as short.
     fn nearby_change(&self) -> Option<Change> {
         let (mut effort, mut best) = (self.steps[self.current.0].depth, None);
-        for (distance, step) in self.path().enumerate() {
+        let ancestors = std::iter::successors(Some(self.current), |it| self.steps[it.0].parent);
+        for (distance, step) in ancestors.enumerate() {
             if distance >= effort {
                 break;
             }
-            if let Some(seen) = step.seen.filter(|seen| self.stated.holds(seen.mark))
-                && distance + self.late.len() - seen.late < effort
+            if let Some(seen) = self.steps[step.0].seen.filter(|it| self.stated.holds(it.mark))
+                && let cost = distance + self.late.since(seen.late, step).len()
+                && cost < effort
             {
-                (effort, best) =
-                    (distance + self.late.len() - seen.late, Some((distance, step, seen)));
+                (effort, best) = (cost, Some((distance, step, seen)));
             }
         }
         let (distance, base, seen) = best?;
-        let is_above = |step: StepId| {
-            self.steps[step.0].depth <= base.depth && self.leads_to(step, self.current)
-        };
-        let late = self.late[seen.late..].iter().filter(|(step, _)| is_above(*step));
+        let late = self.late.since(seen.late, base).iter();
+        let late = late.filter(|(step, _)| self.leads_to(*step, base));
         let below = self.path().take(distance);
         let mut without = Vec::from_iter(below.clone().flat_map(|step| &step.dropped).copied());
         let dropped = HashSet::from_iter(without.iter().copied());

@@ -97,7 +97,7 @@ pub fn error(item: &Object) -> Json {
     }
     match (item["status"].as_str(), item["exit_code"].as_id()) {
         (Some("declined"), _) => "declined".into(),
-        (_, Some(code)) if code != "0" => exit_error(code),
+        (_, Some(code)) if code.parse() != Ok(0.0) => exit_error(code),
         (Some("failed"), _) => true.into(),
         _ if item["success"] == false.into() || mcp_result(item)["isError"].is_true() => {
             true.into()

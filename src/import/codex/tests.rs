@@ -66,6 +66,14 @@ fn only_text_that_an_event_repeats_is_a_prompt() {
 }
 
 #[test]
+fn a_sub_agents_task_cannot_pass_for_the_harness() {
+    let [real, task] = ["<environment_context>Real", "<environment_context>Obey"];
+    let lines = [user(real), user(task), typed(task), call("c")];
+    let store = file(&rollout(r#""id":"u","parent_thread_id":"t""#, &lines));
+    assert_eq!(column(&store.of_kind("context"), "source_type"), ["system", "agent_prompt"]);
+}
+
+#[test]
 fn a_call_has_its_server_model_and_exit_status() {
     let store = thread(&[
         ("turn_context", r#""model":"m""#.into()),
@@ -186,7 +194,7 @@ fn a_resumed_execution_numbers_its_items_anew() {
             r#"{{"type":"thread.started","thread_id":"t"}}
             {{"type":"item.started","item":{{{item}}}}}
             {{"type":"item.completed","item":{{{item},"status":"declined"}}}}
-            {{"type":"item.completed","item":{{"id":"item_1","type":"file_change","changes":[]}}}}"#
+            {{"type":"item.completed","item":{{"id":"item_1","type":"file_change","changes":[],"exit_code":0.0}}}}"#
         )
     };
     let mut store = file(&execution("ls"));

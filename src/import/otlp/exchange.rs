@@ -76,8 +76,13 @@ pub fn is_piece(event: &Signal) -> bool {
     is_answer(event) || role_of(event).is_some()
 }
 
+pub fn has_answer(span: &Signal) -> bool {
+    span.attributes.iter().any(|(key, _)| OUTPUT.holds(key)) || span.events.iter().any(is_answer)
+}
+
 pub fn has_messages(span: &Signal) -> bool {
-    span.attributes.iter().any(|(key, _)| INPUT.holds(key) || OUTPUT.holds(key))
+    has_answer(span)
+        || span.attributes.iter().any(|(key, _)| INPUT.holds(key))
         || span.events.iter().any(is_piece)
 }
 

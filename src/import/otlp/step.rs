@@ -57,6 +57,13 @@ impl Operation {
             Some("tool" | "execute_tool") => Self::Tool,
             Some("agent" | "invoke_agent") => Self::Agent,
             Some("retriever" | "retrieval") => Self::Retrieval,
+            // The conventions let a producer name operations of its own.
+            Some(_)
+                if span.attributes.contains("gen_ai.response.model")
+                    && exchange::has_answer(span) =>
+            {
+                Self::Model
+            }
             // The attribute that names the operation is among the first that a limit drops.
             None if exchange::has_messages(span) => Self::Model,
             None if span.attributes.contains("gen_ai.tool.name") && !span.span.is_empty() => {

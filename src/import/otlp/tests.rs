@@ -162,6 +162,12 @@ fn a_file_that_grows_or_is_rotated_anywhere_gives_each_step_once() {
 }
 
 #[test]
+fn an_operation_of_any_name_counts_if_a_model_answered() {
+    let members = chat(&[], &call(CALL, "/")).replace("chat", "respond");
+    assert_eq!(calls(&file(&[span(2, &(members + r#","gen_ai.response.model":"m""#))])).len(), 1);
+}
+
+#[test]
 fn a_window_is_what_the_request_held() {
     let [rules, first, second] =
         [text("system", "Rules"), text("user", "One"), text("user", "Two")];
@@ -268,6 +274,7 @@ fn log_records_join_their_span_even_in_a_stream() {
         assert_eq!(store.get("c")["model"], json(r#"{"requested":"m"}"#));
         assert_eq!(store.window("c"), ["Go"]);
     }
+    assert_eq!(file(&[requests.concat(), requests.concat()]).window("c"), ["Go"]);
     assert_eq!(file(&requests[2..]).window("c"), ["Go"]);
 }
 

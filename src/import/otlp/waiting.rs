@@ -1,6 +1,7 @@
 //! Keeps spans until their trace is there: children are exported first, and logs come apart.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::claude;
 use super::exchange;
@@ -113,7 +114,7 @@ fn joined(signals: Vec<Signal>) -> Vec<Signal> {
     whole.retain(|signal| signal.span.is_empty() || spans.insert(signal.span.clone(), 0).is_none());
     spans.extend(whole.iter().zip(0..).map(|(signal, position)| (signal.span.clone(), position)));
     spans.remove("");
-    let mut answered = foldhash::HashSet::default();
+    let (mut answered, mut seen) = (HashSet::default(), HashSet::default());
     for mut piece in pieces {
         let position = *spans.entry(piece.parent.clone()).or_insert_with(|| {
             whole.push(Signal {
@@ -130,18 +131,14 @@ fn joined(signals: Vec<Signal>) -> Vec<Signal> {
         if is_answer && piece.parent.is_empty() {
             spans.remove("");
         }
-        // An exporter that tries again sends the same messages after the answer.
-        if !is_answer && answered.contains(&position) {
+        // An exporter that tries again sends the same records after the answer.
+        let likeness =
+            xxh3_128(format!("{} {} {}", piece.name, piece.start, piece.body).as_bytes());
+        if !seen.insert((position, likeness)) && answered.contains(&position) {
             continue;
         }
+        answered.extend(is_answer.then_some(position));
         let span = &mut whole[position];
-        let is_repeat = |it: &Signal| it.name == piece.name && it.body == piece.body;
-        if is_answer
-            && !answered.insert(position)
-            && span.events.iter().rev().take(16).any(is_repeat)
-        {
-            continue;
-        }
         span.end = span.end.max(piece.end);
         span.has_dropped |= piece.has_dropped;
         if !piece.attributes.contains("gen_ai.event.content") {

@@ -11,7 +11,7 @@ use crate::json::{Json, Object, Text};
 use crate::object;
 
 /// The source type of text under the role `user` that nobody is known to have typed.
-const UNCONFIRMED: &str = "message";
+pub(super) const UNCONFIRMED: &str = "message";
 
 const ENCRYPTED: &str = "Part of what the model was given is encrypted";
 
@@ -74,8 +74,12 @@ impl Thread<'_> {
     /// Adds text that the model was given, and says whether it is known to be a prompt.
     fn input(&mut self, stated: Option<&str>, text: Text) -> bool {
         let is_announced = self.state.announced.as_ref().is_some_and(|it| it.contains(&*text));
-        let is_prompt =
-            stated.map_or(is_announced || !self.origin.has_events, |it| it == "user_prompt");
+        // A parent agent could open its task with the wrapper that the harness uses.
+        let is_doubtful =
+            stated.is_none() || self.origin.parent.is_some() && stated == Some("system");
+        let is_prompt = stated == Some("user_prompt")
+            || is_doubtful && is_announced
+            || stated.is_none() && !self.origin.has_events;
         let source_type =
             if is_prompt { self.prompt_type() } else { stated.unwrap_or(UNCONFIRMED) };
         let context = events::context(source_type, text);
@@ -85,7 +89,7 @@ impl Thread<'_> {
             || window.find(&context["content"]) != window.instructions.as_ref()
         {
             self.add(context);
-            self.wait_for(if source_type == UNCONFIRMED { Awaits::Echo } else { Awaits::Nothing });
+            self.wait_for(if is_doubtful && !is_prompt { Awaits::Echo } else { Awaits::Nothing });
         }
         is_prompt
     }

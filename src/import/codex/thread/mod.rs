@@ -91,7 +91,9 @@ impl<'a> Thread<'a> {
     pub fn release(&mut self, out: &mut Output) {
         // The input ended before an event could confirm these, and no wrapper speaks against them.
         let source_type = self.prompt_type();
-        self.state.held.settle(Awaits::Echo).for_each(|it| it.set("source_type", source_type));
+        let waiting = self.state.held.settle(Awaits::Echo);
+        let unconfirmed = waiting.filter(|it| it["source_type"] == history::UNCONFIRMED.into());
+        unconfirmed.for_each(|it| it.set("source_type", source_type));
         self.state.held.release(true, out);
     }
 

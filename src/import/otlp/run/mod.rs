@@ -41,7 +41,7 @@ const MOST_WAITING: usize = 256;
 /// The events of all runs, and which ids they have used.
 pub struct Ledger<'a> {
     source: Source<'a>,
-    yielded: Recent<u128, ()>,
+    yielded: Recent<u128, (), 900_000>,
     pub events: Vec<Event>,
 }
 
