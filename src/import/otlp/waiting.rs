@@ -10,8 +10,10 @@ use super::wire::Signal;
 use crate::import::events;
 use crate::json::Text;
 
-/// With more than this waiting, the half that was added to longest ago goes on.
-const MOST_BYTES: usize = 48 << 20;
+/// With more than this waiting, the traces that were added to longest ago go on. Their events take
+/// several times the memory, so they go a few at a time.
+const MOST_BYTES: usize = 24 << 20;
+const KEPT_BYTES: usize = 22 << 20;
 
 /// In a stream, a trace that has been silent for this long by the stream's own times goes on.
 const PATIENCE_NANOS: u64 = 300 * 1_000_000_000;
@@ -68,7 +70,7 @@ impl Waiting {
             oldest.sort_unstable();
             let mut left = self.bytes;
             for (_, id, bytes) in oldest {
-                due.extend((left > MOST_BYTES / 2).then(|| id.clone()));
+                due.extend((left > KEPT_BYTES).then(|| id.clone()));
                 left -= bytes;
             }
         }
