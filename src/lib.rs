@@ -20,6 +20,7 @@ pub mod json;
 pub mod key;
 pub mod location;
 pub mod proxy;
+pub mod pattern;
 pub mod redact;
 pub mod remote;
 pub mod shard;

@@ -6,27 +6,30 @@
 
 mod content;
 mod excerpts;
+mod fold;
 mod indexed;
 mod reader;
+mod runs;
 mod segments;
 mod shelf;
 mod sweep;
 
 use std::ops::{ControlFlow, Deref};
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 use serde::Serialize;
 
 pub use self::content::Content;
-use self::reader::Candidate;
+pub use self::fold::{Fold, Folding};
+pub use self::reader::Candidate;
 use self::shelf::Shelf;
-pub use self::sweep::{Citing, Visit};
+pub use self::sweep::{Citing, ContentMemory, Visit};
 use crate::error::Result;
 use crate::format::checkpoint::{Checkpoint, RecordProof};
 use crate::format::merkle::{self, ConsistencyProof};
 use crate::format::record::{ContentRef, Envelope, Record};
 use crate::format::segment::SegmentName;
-use crate::index::facts::RunSummaries;
 pub use crate::index::facts::RunSummary;
 use crate::index::keys::Query;
 pub use crate::index::keys::{Field, Lookup};
@@ -139,13 +142,14 @@ pub struct Found {
 #[derive(Default)]
 pub struct Evidence {
     shelves: Vec<Shelf>,
+    split_runs: OnceLock<foldhash::HashSet<u64>>,
 }
 
 impl Evidence {
     pub fn new(stores: Vec<Store>) -> Result<Self> {
         let shelves =
             stores.into_par_iter().enumerate().map(|(position, store)| Shelf::new(position, store));
-        Ok(Self { shelves: shelves.collect::<Result<_>>()? })
+        Ok(Self { shelves: shelves.collect::<Result<_>>()?, ..Self::default() })
     }
 
     /// Takes over what `earlier`, a view of the same stores, has learnt of their closed segments. An
@@ -215,7 +219,8 @@ impl Evidence {
         self.scan_lines(|line, _| worth_parsing(line), |line| map(line.parse()?), sink)
     }
 
-    fn scan_lines<T: Send>(
+    /// Like [`scan`](Self::scan), but leaves it to `map` whether a line is parsed.
+    pub fn scan_lines<T: Send>(
         &self,
         worth_parsing: impl Fn(&[u8], &Envelope) -> bool + Sync,
         map: impl Fn(Candidate) -> Option<T> + Sync,
@@ -235,21 +240,6 @@ impl Evidence {
         Ok(coverage)
     }
 
-    /// Every run, in the order of their first records.
-    pub fn runs(&self) -> Result<(Vec<RunSummary>, Coverage)> {
-        let (mut all, mut coverage) = (RunSummaries::default(), Coverage::default());
-        for shelf in &self.shelves {
-            coverage.merge(shelf.coverage.clone());
-            for (runs, part) in
-                shelf.readers.par_iter().map(|reader| reader.runs()).collect::<Result<Vec<_>>>()?
-            {
-                runs.into_iter().for_each(|summary| all.add(summary));
-                coverage.merge(part);
-            }
-        }
-        Ok((all.runs, coverage))
-    }
-
     /// Whether the records of any segment before this record's have expired.
     pub fn has_expired_before(&self, record: &Checked) -> Result<bool> {
         if let Some(excerpt) = self.reader(record).excerpt() {
@@ -265,13 +255,24 @@ impl Evidence {
 
     /// Content that `record` cites, checked against its hash.
     pub fn content(&self, record: &Checked, cited: &ContentRef) -> Result<Content> {
-        self.reader(record).content(record.seq, cited, true)
+        self.reader(record).content(record.seq, cited)
+    }
+
+    /// What a fold makes of content that the record at `place` cites, checked against its hash.
+    pub fn fold_content<F: Fold>(
+        &self,
+        place: Place,
+        cited: &ContentRef,
+        folding: &Folding<F>,
+    ) -> Result<Content<F>> {
+        self.shelves[place.store].readers[place.segment].fold_content(place.seq, cited, folding)
     }
 
     /// Checks content on all cores without keeping it.
     pub fn check_content(&self, cited: &[(&Checked, &ContentRef)]) -> Result<Coverage> {
+        let folding = Folding::new(());
         let check = |(record, cited): &(&Checked, &ContentRef)| {
-            self.reader(record).content(record.seq, cited, false)
+            self.fold_content(record.place, cited, &folding)
         };
         let contents = cited.par_iter().map(check).collect::<Result<Vec<_>>>()?;
         let mut coverage = Coverage::default();

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::content::ContentFinder;
 use super::indexed::{Indexed, candidates};
-use super::{Checked, Content, Coverage, Found, Integrity, Place, RunSummary};
+use super::{Checked, Content, Coverage, Fold, Folding, Found, Integrity, Place, RunSummary};
 use crate::error::{Error, Result};
 use crate::format::checkpoint::RecordProof;
 use crate::format::hash::Hash;
@@ -14,12 +14,14 @@ use crate::format::pack::Address;
 use crate::format::record::{ContentRef, Envelope, Record};
 use crate::format::segment::SegmentName;
 use crate::index::builder::IndexBuilder;
+use crate::index::facts::RunList;
 use crate::index::file::IndexFile;
 use crate::index::keys::Query;
 use crate::verify::cached;
 use crate::verify::excerpt::Excerpt;
 use crate::verify::finding::{Fault, Finding};
 use crate::verify::log::{Line, Lines};
+use crate::verify::pack::Pack;
 use crate::verify::segment::Segment;
 use crate::verify::source::Source;
 use crate::verify::store::{Span, Store};
@@ -51,7 +53,7 @@ impl Candidate<'_> {
     }
 
     pub fn content(&self, cited: &ContentRef) -> Result<Content> {
-        self.reader.content(self.envelope.seq, cited, true)
+        self.reader.content(self.envelope.seq, cited)
     }
 
     pub fn parse(&self) -> Option<Checked> {
@@ -125,7 +127,7 @@ impl SegmentReader {
         Ok(Found { records, coverage: self.coverage(&[])? })
     }
 
-    pub fn runs(&self) -> Result<(Vec<RunSummary>, Coverage)> {
+    pub fn runs(&self) -> Result<(Vec<RunList>, Coverage)> {
         // Only receipts can have taken away runs that an index lists.
         let name = self.store.names[self.place.segment];
         let receipts = self.store.source.open(&name.receipts())?;
@@ -135,16 +137,15 @@ impl SegmentReader {
                 .is_none_or(|s| s.findings.is_empty() && !s.is_expired() && !index.is_outdated(&s))
         };
         let closed = self.closed_index.as_ref().filter(is_current);
-        if let Some(runs) = closed.and_then(|index| index.runs()) {
-            return Ok((runs, Coverage::default()));
+        if let Some(runs) = closed.and_then(|index| index.run_list()) {
+            return Ok((vec![runs], Coverage::default()));
         }
         let segment = self.segment()?;
-        let runs = |file: &Arc<IndexFile>| file.runs().filter(|_| !file.is_outdated(segment));
-        let read =
-            |files: &Files| Some(files.iter().map(runs).collect::<Option<Vec<_>>>()?.concat());
+        let runs = |file: &Arc<IndexFile>| file.run_list().filter(|_| !file.is_outdated(segment));
+        let read = |files: &Files| files.iter().map(runs).collect();
         match self.through_index(read)? {
             Ok(runs) => Ok((runs, self.coverage(&[])?)),
-            Err((survey, runs)) => Ok((runs.clone(), self.coverage(&survey.findings)?)),
+            Err((survey, runs)) => Ok((vec![RunList::of(runs)], self.coverage(&survey.findings)?)),
         }
     }
 
@@ -174,12 +175,33 @@ impl SegmentReader {
         segment.extent()?.end.frontier.hash(subtree).or_else(indexed)
     }
 
-    pub fn content(&self, seq: u64, cited: &ContentRef, keep: bool) -> Result<Content> {
-        Ok(self.content.read(self.source(), self.segment()?, seq, cited, keep)?.0)
+    pub fn content(&self, seq: u64, cited: &ContentRef) -> Result<Content> {
+        let read = |pack: &Pack, root| {
+            let mut bytes = Vec::new();
+            let take = |leaf: &[u8]| bytes.extend_from_slice(leaf);
+            Ok(pack.read(root, cited.sha256, cited.length, take)?.then_some(bytes))
+        };
+        self.content.read(self.source(), self.segment()?, seq, cited.sha256, read)
     }
 
     pub fn root_of(&self, seq: u64, cited: &ContentRef) -> Result<Option<Address>> {
-        Ok(self.content.read(self.source(), self.segment()?, seq, cited, false)?.1)
+        let read = |pack: &Pack, root| {
+            Ok(pack.read(root, cited.sha256, cited.length, |_| {})?.then_some(root))
+        };
+        Ok(match self.content.read(self.source(), self.segment()?, seq, cited.sha256, read)? {
+            Content::Present(root) => Some(root),
+            _ => None,
+        })
+    }
+
+    pub fn fold_content<F: Fold>(
+        &self,
+        seq: u64,
+        cited: &ContentRef,
+        folding: &Folding<F>,
+    ) -> Result<Content<F>> {
+        let read = |pack: &Pack, root| folding.read(pack, root, cited);
+        self.content.read(self.source(), self.segment()?, seq, cited.sha256, read)
     }
 
     pub fn scan<T: Send>(

@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use quick_cache::sync::Cache;
 
 use super::reader::Candidate;
-use super::{Checked, Content, Coverage, Evidence};
+use super::{Checked, Content, Coverage, Evidence, Place};
 use crate::error::Result;
 use crate::format::hash::Hash;
 use crate::format::record::{ContentRef, Envelope, Kind};
 
-const REMEMBERED_CONTENTS: usize = 1 << 16;
+const REMEMBERED_CONTENTS: usize = 1 << 15;
 
 /// A record, and what was found in each piece of content that it cites.
 pub struct Citing<T> {
@@ -33,7 +33,7 @@ pub enum Visit {
 type ContentKey = (usize, usize, Hash, bool);
 
 /// Remembers what was found in the content that is cited most, or most recently.
-struct Memory<T> {
+pub struct ContentMemory<T> {
     examined: Cache<ContentKey, Option<Arc<T>>>,
     lost: Mutex<Coverage>,
 }
@@ -41,7 +41,7 @@ struct Memory<T> {
 impl Evidence {
     /// Checks every record, and each piece of content that is `wanted` of a record of that kind.
     /// `examine` gets the checked bytes on all cores, with whether they are JSON, and `sink` each
-    /// record in whose content it found something, by [`Place`](super::Place).
+    /// record in whose content it found something, by [`Place`].
     ///
     /// Content is examined once for each segment, unless tens of thousands of other pieces come
     /// between two citations of it. Content that expired or was erased is passed over, and content
@@ -63,7 +63,7 @@ impl Evidence {
         examine: impl Fn(&[u8], bool) -> Option<T> + Sync,
         mut sink: impl FnMut(Citing<T>) -> Result<ControlFlow<()>>,
     ) -> Result<Coverage> {
-        let memory = Memory { examined: Cache::new(REMEMBERED_CONTENTS), lost: Mutex::default() };
+        let memory = ContentMemory::default();
         let wanted_refs = |envelope: &Envelope| {
             let (kind, mut refs) = (envelope.kind()?, envelope.refs()?);
             refs.retain(|cited| wanted(kind, cited));
@@ -72,7 +72,9 @@ impl Evidence {
         let citing = |candidate: Candidate| {
             let mut found = Vec::new();
             for cited in wanted_refs(&candidate.envelope).unwrap_or_default() {
-                found.extend(memory.recall(&candidate, &cited, &examine)?.map(|it| (cited, it)));
+                let examine = |bytes: Vec<u8>| examine(&bytes, cited.json).map(Arc::new);
+                let read = || Ok(candidate.content(&cited)?.map(examine));
+                found.extend(memory.recall(candidate.place(), &cited, read)?.map(|it| (cited, it)));
             }
             let is_given =
                 !found.is_empty() || visit(candidate.line, &candidate.envelope) == Visit::Always;
@@ -87,26 +89,37 @@ impl Evidence {
             |candidate| citing(candidate).transpose(),
             |citing: Result<_>| sink(citing?),
         )?;
-        coverage.merge(memory.lost.into_inner().unwrap_or_else(PoisonError::into_inner));
+        coverage.merge(memory.into_coverage());
         Ok(coverage)
     }
 }
 
-impl<T> Memory<T> {
-    fn recall(
+impl<T> Default for ContentMemory<T> {
+    fn default() -> Self {
+        Self { examined: Cache::new(REMEMBERED_CONTENTS), lost: Mutex::default() }
+    }
+}
+
+impl<T> ContentMemory<T> {
+    /// The findings about the content that could not be read.
+    pub fn into_coverage(self) -> Coverage {
+        self.lost.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// What `examine` finds in content that the record at `place` cites, or found there before.
+    pub fn recall(
         &self,
-        candidate: &Candidate,
+        place: Place,
         cited: &ContentRef,
-        examine: impl Fn(&[u8], bool) -> Option<T>,
+        examine: impl FnOnce() -> Result<Content<Option<Arc<T>>>>,
     ) -> Result<Option<Arc<T>>> {
-        let place = candidate.place();
         let key = (place.store, place.segment, cited.sha256, cited.json);
         // Two threads may both examine it. Making one wait could deadlock the pool.
         if let Some(found) = self.examined.get(&key) {
             return Ok(found);
         }
-        let found = match candidate.content(cited)? {
-            Content::Present(bytes) => examine(&bytes, cited.json).map(Arc::new),
+        let found = match examine()? {
+            Content::Present(found) => found,
             absent => {
                 self.lost.lock().unwrap_or_else(PoisonError::into_inner).merge(absent.coverage());
                 None

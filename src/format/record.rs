@@ -29,6 +29,7 @@ const OPENING: &[u8] = br#"{"v":1,"seq":"#;
 const PREV: &[u8] = br#","prev":""#;
 const AT: &[u8] = br#"","at":""#;
 const SALT: &[u8] = br#"","salt":""#;
+const REFS: &[u8] = br#","refs":"#;
 const TOMBSTONE: &[u8] = br#"","kind":"tombstone""#;
 const HASH: &[u8] = br#","hash":""#;
 const CLOSING: &[u8] = br#""}"#;
@@ -159,14 +160,19 @@ impl<'a> Envelope<'a> {
 
     /// The content that the record cites.
     pub fn refs(&self) -> Option<Vec<ContentRef>> {
-        let mut rest = self.body()?;
-        for key in [&br#""kind":""#[..], br#","run_id":""#, br#","id":""#] {
-            rest = after_string(rest.strip_prefix(key)?)?;
-        }
-        match rest.strip_prefix(br#","refs":"#) {
+        match self.after_id()?.strip_prefix(REFS) {
             Some(refs) => Vec::deserialize(&mut serde_json::Deserializer::from_slice(refs)).ok(),
             None => Some(Vec::new()),
         }
+    }
+
+    pub fn cites_content(&self) -> bool {
+        self.after_id().is_some_and(|rest| rest.starts_with(REFS))
+    }
+
+    fn after_id(&self) -> Option<&'a [u8]> {
+        let keys = [&br#""kind":""#[..], br#","run_id":""#, br#","id":""#];
+        keys.iter().try_fold(self.body()?, |rest, key| after_string(rest.strip_prefix(*key)?))
     }
 
     /// Appends the line that stands for this record once it is erased.

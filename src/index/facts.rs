@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::keys::{key, names};
+use crate::error::{Error, Result};
 use crate::format::record::{self, Kind};
 use crate::json::{Object, Text};
 use crate::time::Time;
@@ -49,6 +50,26 @@ impl RunSummary {
         self.records += later.records;
         self.calls += later.calls;
         self.errors += later.errors;
+    }
+}
+
+/// Summaries as an index file holds them, which takes a third of the room.
+pub struct RunList(pub(super) Vec<u8>);
+
+impl RunList {
+    pub fn of(runs: &[RunSummary]) -> Self {
+        Self(postcard::to_stdvec(runs).expect("a Vec takes any summary"))
+    }
+
+    pub fn for_each(&self, mut sink: impl FnMut(RunSummary)) -> Result<()> {
+        let mut list = postcard::Deserializer::from_bytes(&self.0);
+        let read = usize::deserialize(&mut list).and_then(|count| {
+            (0..count).try_for_each(|_| RunSummary::deserialize(&mut list).map(&mut sink))
+        });
+        read.map_err(|_| {
+            Error::new("an index file lists its runs in an unknown form")
+                .hint("delete the store's index folder; `agentaudit rotate` rebuilds it")
+        })
     }
 }
 

@@ -7,7 +7,7 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::builder::IndexBuilder;
-use super::facts::RunSummary;
+use super::facts::RunList;
 use super::keys::{Field, Lookup, Query};
 use super::pages::{self, Pages};
 use super::{GROUP, GROUP_LEVEL};
@@ -227,9 +227,9 @@ impl IndexFile {
         .map(Hash)
     }
 
-    pub fn runs(&self) -> Option<Vec<RunSummary>> {
+    pub fn run_list(&self) -> Option<RunList> {
         let [.., runs] = self.sections();
-        postcard::from_bytes(&self.read(runs)?).ok()
+        self.read(runs).map(RunList)
     }
 
     /// Reads it all, to be merged with other stretches.
@@ -241,7 +241,7 @@ impl IndexFile {
         builder.offsets =
             self.read(offsets)?.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
         builder.nodes = self.read(nodes)?.as_chunks().0.iter().copied().map(Hash).collect();
-        self.runs()?.into_iter().for_each(|summary| builder.runs.add(summary));
+        self.run_list()?.for_each(|summary| builder.runs.add(summary)).ok()?;
         Some(builder)
     }
 

@@ -15,6 +15,7 @@ use crate::verify::source::Blob;
 const PAGE: u64 = 1024;
 const HASHES_PER_PAGE: u64 = PAGE / 32;
 const CACHED_PAGES: usize = 4096;
+const CACHED_READ_BYTES: u64 = 8 * PAGE;
 
 /// Appends the hashes to `body` and returns the root.
 pub fn append_hashes(body: &mut Vec<u8>) -> Hash {
@@ -52,6 +53,9 @@ impl Pages {
 
     /// Part of the body, unless a page of it is damaged or cannot be read.
     pub fn read(&self, range: Range<u64>) -> Option<Vec<u8>> {
+        if range.end.saturating_sub(range.start) > CACHED_READ_BYTES {
+            return self.read_at_once(range);
+        }
         let mut bytes = Vec::new();
         for number in range.start / PAGE..range.end.div_ceil(PAGE) {
             let offset = |position: u64| position.saturating_sub(number * PAGE).min(PAGE) as usize;
@@ -62,6 +66,26 @@ impl Pages {
         Some(bytes)
     }
 
+    fn read_at_once(&self, range: Range<u64>) -> Option<Vec<u8>> {
+        let (body, first) = (&self.levels[0], range.start / PAGE);
+        let end = body.end.min(body.start + range.end.next_multiple_of(PAGE));
+        let mut bytes = self.blob.read(body.start + first * PAGE..end).ok()?;
+        for (page, number) in bytes.chunks(PAGE as usize).zip(first..) {
+            (Hash::of(page) == self.hash_of_page(0, number)?).then_some(())?;
+        }
+        bytes.truncate((range.end - first * PAGE) as usize);
+        bytes.drain(..bytes.len().min((range.start % PAGE) as usize));
+        (bytes.len() as u64 == range.end - range.start).then_some(bytes)
+    }
+
+    fn hash_of_page(&self, level: usize, number: u64) -> Option<Hash> {
+        if level + 1 == self.levels.len() {
+            return Some(self.root);
+        }
+        let hashes = self.page(level + 1, number / HASHES_PER_PAGE)?;
+        hashes.as_chunks().0.get((number % HASHES_PER_PAGE) as usize).copied().map(Hash)
+    }
+
     fn page(&self, level: usize, number: u64) -> Option<Arc<[u8]>> {
         let start = self.levels[level].start + number * PAGE;
         if let Some(page) =
@@ -69,13 +93,7 @@ impl Pages {
         {
             return Some(page.clone());
         }
-        let expected = match self.levels.get(level + 1) {
-            Some(_) => {
-                let hashes = self.page(level + 1, number / HASHES_PER_PAGE)?;
-                Hash(*hashes.as_chunks().0.get((number % HASHES_PER_PAGE) as usize)?)
-            }
-            None => self.root,
-        };
+        let expected = self.hash_of_page(level, number)?;
         let page: Arc<[u8]> =
             self.blob.read(start..self.levels[level].end.min(start + PAGE)).ok()?.into();
         let mut checked = self.checked.lock().ok()?;

@@ -3,21 +3,14 @@
 //! Most records do not say whose they are. So a record that names no agent or model has its run's,
 //! and an outcome has the tool and the model of its decision.
 
-use std::ops::ControlFlow;
-
-use foldhash::{HashMap, HashSet};
 use regex::{Regex, RegexBuilder};
 
-use super::Inquiry;
 use super::run::Run;
 use crate::error::{Error, Result};
-use crate::evidence::{Checked, Field, Lookup, RunSummary};
-use crate::format::record::{Kind, Record, has_error, id_of};
+use crate::evidence::RunSummary;
+use crate::format::record::{Envelope, Kind, Record, has_error, id_of};
 use crate::json::Text;
 use crate::time::Time;
-
-/// How many records wait to have their decisions looked up together.
-pub(super) const BATCH: usize = 2048;
 
 /// A record passes if it meets every condition that is set. The default lets all pass.
 #[derive(Clone, Debug, Default)]
@@ -117,7 +110,16 @@ impl Filter {
             && (self.since.or(self.until).is_none() || self.overlaps(record.time(), record.time()))
     }
 
-    pub(super) fn allows_kind(&self, kind: Kind) -> bool {
+    /// False if the line rules its record out, at a glance.
+    pub(super) fn may_pass_unparsed(&self, envelope: &Envelope) -> bool {
+        let mentions = |text: &[u8]| {
+            envelope.body().is_some_and(|body| memchr::memmem::find(body, text).is_some())
+        };
+        (self.kinds.is_empty() || envelope.kind().is_some_and(|kind| self.allows_kind(kind)))
+            && (!self.errors || mentions(br#"error""#))
+    }
+
+    fn allows_kind(&self, kind: Kind) -> bool {
         self.kinds.is_empty() || self.kinds.contains(&kind)
     }
 
@@ -127,12 +129,12 @@ impl Filter {
             && self.until.is_none_or(|until| first.is_some_and(|first| first <= until))
     }
 
-    fn needs_run(&self) -> bool {
+    pub(super) fn needs_run(&self) -> bool {
         self.agent.is_some() || self.model.is_some()
     }
 
     /// The id of the decision that has to be read before this record can be judged.
-    fn needed_call<'r>(&self, record: &'r Record) -> Option<&'r str> {
+    pub(super) fn needed_call<'r>(&self, record: &'r Record) -> Option<&'r str> {
         let lacks = |names: &Option<Names>, name: Option<&str>| names.is_some() && name.is_none();
         let lacks_any = lacks(&self.agent, agent_of(record))
             || lacks(&self.model, model_of(record))
@@ -141,91 +143,17 @@ impl Filter {
     }
 
     /// Whether the run matches, if its summary is enough to tell.
-    fn judge(&self, run: &RunSummary) -> Option<bool> {
+    pub(super) fn judge(&self, run: &RunSummary) -> Option<bool> {
         let is_possible = self.run.as_ref().is_none_or(|id| *id == run.run_id)
             && self.overlaps(run.first, run.last)
             && (!self.errors || run.errors > 0);
-        let is_enough = !self.needs_run()
+        (!is_possible || self.goes_by_summaries()).then_some(is_possible)
+    }
+
+    pub(super) fn goes_by_summaries(&self) -> bool {
+        !self.needs_run()
             && self.tool.is_none()
             && self.kinds.is_empty()
-            && (!self.errors || self.since.or(self.until).is_none());
-        (!is_possible || is_enough).then_some(is_possible)
-    }
-}
-
-/// Applies a filter to records that come without their runs.
-pub struct Sieve<'a> {
-    inquiry: &'a Inquiry,
-    filter: &'a Filter,
-    runs: HashMap<Text, RunSummary>,
-}
-
-impl Sieve<'_> {
-    /// The items whose records pass, in their order. Many at once cost little more than one.
-    pub fn keep<T>(&self, mut items: Vec<T>, record_of: fn(&T) -> &Checked) -> Result<Vec<T>> {
-        let wanted = items.iter().map(record_of).filter_map(|record| {
-            Some(Lookup::IdInRun { run: record.run_id(), id: self.filter.needed_call(record)? })
-        });
-        let found = self.inquiry.find(&Vec::from_iter(wanted))?;
-        let mut calls = HashMap::<_, Vec<&Checked>>::default();
-        for call in found.iter().filter(|record| record.kind == Kind::Decision) {
-            calls.entry((call.run_id(), call.id())).or_default().push(call);
-        }
-        items.retain(|item| {
-            let record = record_of(item);
-            let call = self.filter.needed_call(record).and_then(|id| {
-                let versions = calls.get(&(record.run_id(), id))?;
-                let earlier = versions.partition_point(|call| call.place() < record.place());
-                Some(&**versions[earlier.saturating_sub(1)])
-            });
-            self.filter.passes(record, call, self.runs.get(record.run_id()))
-        });
-        Ok(items)
-    }
-}
-
-impl Inquiry {
-    pub fn sieve<'a>(&'a self, filter: &'a Filter) -> Result<Sieve<'a>> {
-        let runs = if filter.needs_run() { self.runs()? } else { Vec::new() };
-        let runs = runs.into_iter().map(|run| (run.run_id.clone(), run)).collect();
-        Ok(Sieve { inquiry: self, filter, runs })
-    }
-
-    /// The runs that have a record that passes, newest first. With a period and no condition on
-    /// records, those that were going at any time in it.
-    pub fn runs_matching(&self, filter: &Filter) -> Result<Vec<RunSummary>> {
-        let mut runs = self.runs()?;
-        let is_open = runs.iter().any(|run| filter.judge(run).is_none());
-        let passing = if is_open { self.runs_passing(filter)? } else { HashSet::default() };
-        runs.retain(|run| filter.judge(run).unwrap_or_else(|| passing.contains(&run.run_id)));
-        Ok(runs)
-    }
-
-    fn runs_passing(&self, filter: &Filter) -> Result<HashSet<Text>> {
-        let (sieve, mut passing) = (self.sieve(filter)?, HashSet::<Text>::default());
-        let mut settle = |mut batch: Vec<Checked>| -> Result<()> {
-            batch.retain(|record| !passing.contains(record.run_id()));
-            passing.extend(sieve.keep(batch, |it| it)?.iter().map(|it| it.run_id().into()));
-            Ok(())
-        };
-        let mut batch = Vec::new();
-        match &filter.run {
-            Some(run) => batch = self.find(&[Lookup::Exact(Field::Run, run)])?,
-            None => {
-                let select = |record: Checked| filter.may_pass(&record).then_some(record);
-                self.note(self.evidence.scan(
-                    |_| true,
-                    select,
-                    |record| {
-                        batch.push(record);
-                        if batch.len() == BATCH {
-                            settle(std::mem::take(&mut batch))?;
-                        }
-                        Ok(ControlFlow::Continue(()))
-                    },
-                )?);
-            }
-        }
-        settle(batch).map(|()| passing)
+            && (!self.errors || self.since.or(self.until).is_none())
     }
 }

@@ -1,10 +1,12 @@
 //! The runs of a store, and the words by which each can be recognised.
 
 use std::cmp::Reverse;
+use std::ops::ControlFlow;
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
+use super::filter::Filter;
 use super::{Inquiry, Value};
 use crate::error::Result;
 use crate::evidence::{Checked, Field, Lookup, RunSummary};
@@ -13,27 +15,108 @@ use crate::json::Text;
 
 /// A longer run with no prompt is not read just to describe it.
 const MAX_RECORDS_READ: u64 = 2000;
+const RECORDS_AT_ONCE: u64 = 8000;
+/// A longer listing is made in several passes, to bound its memory.
+const RUNS_PER_PASS: usize = 1 << 17;
+
+/// Sorts the newest run first: by the time of its last event, or of its recording if that is unknown.
+fn rank(run: &RunSummary) -> impl Ord {
+    // A transcript's stray notes have no time, and should not pass for the latest run.
+    let is_eventful = run.calls > 0 || run.prompt_id.is_some();
+    let time = run.last.or(is_eventful.then_some(run.recorded));
+    (Reverse((time, run.recorded, run.last_seq)), &run.run_id)
+}
+
+/// Keeps the `count` newest, in any order.
+fn keep_newest(runs: &mut Vec<RunSummary>, count: usize) {
+    if count < runs.len() {
+        runs.select_nth_unstable_by(count, |a, b| rank(a).cmp(&rank(b)));
+        runs.truncate(count);
+    }
+}
 
 impl Inquiry {
-    /// Newest first: by the time of their last event, or of its recording if that is unknown.
+    /// Gives `sink` each run once, in no particular order.
+    pub fn each_run(&self, sink: impl FnMut(RunSummary)) -> Result<()> {
+        self.evidence.each_run(sink).map(|coverage| self.note(coverage))
+    }
+
+    /// Newest first.
     pub fn runs(&self) -> Result<Vec<RunSummary>> {
-        let (mut runs, coverage) = self.evidence.runs()?;
-        self.note(coverage);
-        runs.sort_by_key(|run| {
-            // A transcript's stray notes have no time, and should not pass for the latest run.
-            let is_eventful = run.calls > 0 || run.prompt_id.is_some();
-            Reverse((run.last.or(is_eventful.then_some(run.recorded)), run.recorded, run.last_seq))
-        });
-        Ok(runs)
+        self.runs_where(|_| true)
+    }
+
+    /// The runs that have a record that passes, newest first. With a period and no condition on
+    /// records, those that were going at any time in it.
+    pub fn runs_matching(&self, filter: &Filter) -> Result<Vec<RunSummary>> {
+        let sieve = self.run_sieve(filter)?;
+        self.runs_where(|run| sieve.passes(run))
+    }
+
+    pub(super) fn runs_where(
+        &self,
+        is_wanted: impl Fn(&RunSummary) -> bool,
+    ) -> Result<Vec<RunSummary>> {
+        Ok(self.newest_runs(usize::MAX, is_wanted)?.0)
+    }
+
+    /// Like [`runs_matching`](Self::runs_matching), in bounded memory: gives `sink` the first
+    /// `limit`, many at a time, and returns how many match in all.
+    pub fn list_runs(
+        &self,
+        filter: &Filter,
+        limit: usize,
+        mut sink: impl FnMut(&[RunSummary]) -> Result<ControlFlow<()>>,
+    ) -> Result<usize> {
+        let sieve = self.run_sieve(filter)?;
+        let (mut listed, mut last_listed) = (0, None);
+        loop {
+            let is_left = |run: &RunSummary| {
+                last_listed.as_ref().is_none_or(|last| rank(last) < rank(run)) && sieve.passes(run)
+            };
+            let (mut runs, left) = self.newest_runs(RUNS_PER_PASS.min(limit - listed), is_left)?;
+            let all = listed + left;
+            listed += runs.len();
+            if runs.is_empty() || sink(&runs)?.is_break() || listed == all.min(limit) {
+                return Ok(all);
+            }
+            last_listed = runs.pop();
+        }
+    }
+
+    /// The `count` newest runs that are wanted, in order, and how many are wanted in all.
+    fn newest_runs(
+        &self,
+        count: usize,
+        is_wanted: impl Fn(&RunSummary) -> bool,
+    ) -> Result<(Vec<RunSummary>, usize)> {
+        let (mut runs, mut wanted) = (Vec::new(), 0);
+        self.each_run(|run| {
+            if is_wanted(&run) {
+                wanted += 1;
+                runs.push(run);
+            }
+            if runs.len() / 2 >= count {
+                keep_newest(&mut runs, count);
+            }
+        })?;
+        keep_newest(&mut runs, count);
+        runs.sort_unstable_by(|a, b| rank(a).cmp(&rank(b)));
+        Ok((runs, wanted))
     }
 
     /// The newest run that no other run here launched.
     pub fn last_run(&self) -> Result<Option<RunSummary>> {
-        let runs = self.runs()?;
-        let ids = HashSet::from_iter(runs.iter().map(|run| &run.run_id));
+        let (newest, _) = self.newest_runs(1, |_| true)?;
+        if newest.first().is_none_or(|run| run.parent_run_id.is_none()) {
+            return Ok(newest.into_iter().next());
+        }
+        let mut absent = HashSet::default();
+        self.each_run(|run| absent.extend(run.parent_run_id))?;
+        self.each_run(|run| _ = absent.remove(&run.run_id))?;
         let is_top =
-            |run: &&RunSummary| run.parent_run_id.as_ref().is_none_or(|id| !ids.contains(id));
-        Ok(runs.iter().find(is_top).or(runs.first()).cloned())
+            |run: &RunSummary| run.parent_run_id.as_ref().is_none_or(|id| absent.contains(id));
+        Ok(self.newest_runs(1, is_top)?.0.into_iter().chain(newest).next())
     }
 
     /// For each run, its first prompt.
@@ -58,9 +141,20 @@ impl Inquiry {
             .iter()
             .zip(prompts)
             .filter(|(run, prompt)| !is_telling(prompt) && run.records <= MAX_RECORDS_READ);
-        let lookups = wanted.map(|(run, _)| Lookup::Exact(Field::Run, &run.run_id));
+        let (mut best, mut records) = (HashMap::default(), 0);
+        let lookups = Vec::from_iter(wanted.map(|(run, _)| {
+            records += run.records;
+            (records / RECORDS_AT_ONCE, Lookup::Exact(Field::Run, &run.run_id))
+        }));
+        for batch in lookups.chunk_by(|a, b| a.0 == b.0) {
+            best.extend(self.best_openings(&Vec::from_iter(batch.iter().map(|it| it.1)))?);
+        }
+        Ok(runs.iter().map(|run| Some(best.remove(&run.run_id)?.1)).collect())
+    }
+
+    fn best_openings(&self, runs: &[Lookup]) -> Result<HashMap<Text, (u8, Checked)>> {
         let mut best = HashMap::<Text, (u8, Checked)>::default();
-        for record in self.find(&Vec::from_iter(lookups))? {
+        for record in self.find(runs)? {
             let so_far = best.get(record.run_id()).map_or(u8::MAX, |(rank, _)| *rank);
             let rank = match record.fields["source_type"].as_str() {
                 _ if so_far == 0 => continue,
@@ -77,7 +171,7 @@ impl Inquiry {
                 best.insert(record.run_id().into(), (rank, record));
             }
         }
-        Ok(runs.iter().map(|run| Some(best.remove(&run.run_id)?.1)).collect())
+        Ok(best)
     }
 }
 

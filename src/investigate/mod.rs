@@ -4,6 +4,7 @@
 
 pub mod decision;
 pub mod event;
+pub mod excerpt;
 pub mod filter;
 pub mod hooked;
 pub mod listing;
@@ -12,6 +13,7 @@ pub mod resolve;
 pub mod run;
 pub mod search;
 pub mod short;
+pub mod sieve;
 pub mod window;
 
 use std::ops::ControlFlow;

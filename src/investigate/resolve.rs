@@ -132,7 +132,7 @@ impl Inquiry {
         let runs = match typed {
             "last" => Vec::from_iter(self.last_run()?),
             _ if !Lookup::Prefix(Field::Run, typed).is_indexed() => {
-                self.runs()?.into_iter().filter(|run| run.run_id.starts_with(typed)).collect()
+                self.runs_where(|run| run.run_id.starts_with(typed))?
             }
             _ => summaries(&self.find(&[Lookup::Prefix(Field::Run, typed)])?),
         };

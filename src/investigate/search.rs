@@ -1,149 +1,143 @@
-//! Finds records by their kind, and by text in them or in their content.
+//! Finds the records that pass a filter and have a text in them or in their content.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use memchr::memmem;
-use rayon::prelude::*;
-use regex::bytes::{Regex, RegexBuilder};
-
 use super::Inquiry;
-use crate::error::{Error, Result};
-use crate::evidence::{Checked, Field, Lookup, as_stored};
-use crate::format::hash::Hash;
-use crate::format::record::{ContentRef, Kind, RESERVED_KEYS};
+use super::excerpt::{Excerpt, Seeker};
+use super::filter::Filter;
+use super::sieve::Selection;
+use crate::error::Result;
+use crate::evidence::{Candidate, Checked, ContentMemory, Folding, Place};
+use crate::format::record::{ContentRef, Envelope, RESERVED_KEYS};
 use crate::json::{Json, Text, to_pointer_token};
+use crate::pattern::Pattern;
 
-/// How much is kept on each side of a match.
-const CONTEXT_BYTES: usize = 400;
-const REMEMBERED_CONTENTS: usize = 1 << 15;
 /// Keys nearer the top than this are the format's own, and would match nearly every record.
 const OWN_KEY_DEPTH: usize = 3;
 
-pub struct Search {
-    kinds: Vec<Kind>,
-    pattern: Option<Pattern>,
-    /// Agents cite the same content again and again.
-    searched: quick_cache::sync::Cache<Hash, Option<Arc<Excerpt>>>,
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Part {
+    /// What the agent did: a call's tool and arguments, or a decision's value
+    Action,
+    /// What it read, wrote and held: context, results, answers, prompts and state
+    Content,
 }
 
-struct Pattern {
-    plain: Regex,
-    /// The text as it stands inside a JSON string.
-    escaped: Regex,
-}
-
-/// A match and the text around it.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Excerpt {
-    pub before: String,
-    pub matched: String,
-    pub after: String,
+impl Part {
+    /// The part that the value at this JSON Pointer is in.
+    fn of(pointer: &str, is_stored: bool) -> Option<Self> {
+        let mut keys = pointer.split('/').skip(1);
+        match (keys.next()?, keys.next()) {
+            ("action", key) if key != Some("tool_schema") => Some(Self::Action),
+            ("value", _) => Some(Self::Action),
+            ("content" | "result", _) => Some(Self::Content),
+            _ => is_stored.then_some(Self::Content),
+        }
+    }
 }
 
 pub struct Hit {
     pub record: Checked,
     /// The JSON Pointer of the first value that holds the text, if text was asked for.
-    pub found: Option<(Text, Arc<Excerpt>)>,
+    pub found: Option<Found>,
 }
 
-impl Search {
-    /// No kinds means any kind. Case is ignored in `text`.
-    pub fn new(text: Option<&str>, kinds: Vec<Kind>) -> Result<Self> {
-        let compile = |text: &str| {
-            RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build().map_err(|_| {
-                Error::new("the text to search for is too long").hint("search for a part of it")
-            })
-        };
-        let pattern = |text| -> Result<_> {
-            let escaped = compile(&String::from_utf8_lossy(&as_stored(text)))?;
-            Ok(Pattern { plain: compile(text)?, escaped })
-        };
-        let pattern = text.filter(|text| !text.is_empty()).map(pattern).transpose()?;
-        Ok(Self { kinds, pattern, searched: quick_cache::sync::Cache::new(REMEMBERED_CONTENTS) })
-    }
-}
+type Found = (Text, Arc<Excerpt>);
 
 impl Inquiry {
-    /// Gives `sink` each hit in the run, or in all stores, in the order of recording.
+    /// Gives `sink` each hit in the order of recording. Without a pattern, each record that passes.
     pub fn search(
         &self,
-        search: &Search,
-        run_id: Option<&str>,
+        pattern: Option<&Pattern>,
+        within: Option<Part>,
+        filter: &Filter,
         mut sink: impl FnMut(Hit) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let test = |record| self.test(search, record).transpose();
-        if let Some(run_id) = run_id {
-            let records = self.find(&[Lookup::Exact(Field::Run, run_id)])?;
-            for hit in records.into_par_iter().filter_map(test).collect::<Vec<_>>() {
-                if sink(hit?)?.is_break() {
-                    break;
-                }
-            }
-            return Ok(());
-        }
-        let finder = |text: &str| memmem::Finder::new(text).into_owned();
-        let kinds = Vec::from_iter(
-            search.kinds.iter().map(|kind| finder(&format!(r#""kind":"{}""#, kind.name()))),
-        );
-        let cites_content = finder(r#","refs":["#);
-        let worth_parsing = |line: &[u8]| {
-            (kinds.is_empty() || kinds.iter().any(|kind| kind.find(line).is_some()))
-                && search.pattern.as_ref().is_none_or(|pattern| {
-                    cites_content.find(line).is_some() || pattern.escaped.is_match(line)
-                })
+        let Some(pattern) = pattern else {
+            return self.sift(filter, &(), |record, ()| sink(Hit { record, found: None }));
         };
-        self.note(self.evidence.scan(worth_parsing, test, |hit| sink(hit?))?);
+        let search = Search {
+            inquiry: self,
+            pattern,
+            within,
+            seekers: [false, true].map(|is_json| Folding::new(Seeker::new(pattern, is_json))),
+            searched: ContentMemory::default(),
+        };
+        self.sift(filter, &search, |record, found| sink(Hit { record, found: Some(found) }))?;
+        self.note(search.searched.into_coverage());
         Ok(())
-    }
-
-    fn test(&self, search: &Search, record: Checked) -> Result<Option<Hit>> {
-        if !search.kinds.is_empty() && !search.kinds.contains(&record.kind) {
-            return Ok(None);
-        }
-        let Some(pattern) = &search.pattern else { return Ok(Some(Hit { record, found: None })) };
-        // What was done and read explains a hit better than an id or the source's leftovers do.
-        let in_line = |wanted: fn(&str) -> bool| {
-            let mut members = record.fields.iter().filter(|(key, _)| wanted(key));
-            members.find_map(|(key, value)| pattern.in_member(key, value, 1))
-        };
-        let mut found = in_line(|key| key == "action");
-        let mut refs = Vec::from_iter(&record.refs);
-        refs.sort_by_key(|cited| !matches!(&*cited.path, "/content" | "/result"));
-        for cited in refs {
-            if found.is_none() {
-                let excerpt = self.search_content(search, pattern, &record, cited)?;
-                found = excerpt.map(|excerpt| (cited.path.clone(), excerpt));
-            }
-        }
-        let found = found.or_else(|| {
-            in_line(|key| !matches!(key, "action" | "kind") && !RESERVED_KEYS.contains(&key))
-        });
-        Ok(found.map(|found| Hit { record, found: Some(found) }))
-    }
-
-    fn search_content(
-        &self,
-        search: &Search,
-        pattern: &Pattern,
-        record: &Checked,
-        cited: &ContentRef,
-    ) -> Result<Option<Arc<Excerpt>>> {
-        // The same bytes may be gone from one segment and present in another.
-        let place = [record.place().store, record.place().segment(), cited.json.into()];
-        let key = Hash::of_parts(&[&cited.sha256.0, place.map(usize::to_le_bytes).as_flattened()]);
-        search.searched.get_or_insert_with(&key, || {
-            let Ok(bytes) = self.bytes(record, cited)? else { return Ok(None) };
-            let differs = cited.json && pattern.escaped.as_str() != pattern.plain.as_str();
-            let escaped = || differs.then(|| excerpt(&pattern.escaped, &bytes))?;
-            Ok(excerpt(&pattern.plain, &bytes).or_else(escaped))
-        })
     }
 }
 
-impl Pattern {
-    fn in_member(&self, key: &str, value: &Json, depth: usize) -> Option<(Text, Arc<Excerpt>)> {
-        let within = |text: &str| Some((Text::default(), excerpt(&self.plain, text.as_bytes())?));
+struct Search<'a> {
+    inquiry: &'a Inquiry,
+    pattern: &'a Pattern,
+    within: Option<Part>,
+    /// For strings, and for JSON.
+    seekers: [Folding<Seeker<'a>>; 2],
+    searched: ContentMemory<Excerpt>,
+}
+
+impl Selection for Search<'_> {
+    type Found = Found;
+
+    fn may_select(&self, envelope: &Envelope) -> bool {
+        envelope.cites_content() || self.may_be_in_line(envelope)
+    }
+
+    fn is_worth_parsing(&self, candidate: &Candidate) -> Result<bool> {
+        let refs = || candidate.envelope.refs().unwrap_or_default();
+        Ok(self.may_be_in_line(&candidate.envelope)
+            || self.in_content(candidate.place(), &refs())?.is_some())
+    }
+
+    /// What was done and read explains a hit better than an id or the source's leftovers do.
+    fn select(&self, record: &Checked) -> Result<Option<Found>> {
+        let in_line = |wanted: fn(&str) -> bool| {
+            let members = record.fields.iter().filter(|(key, _)| wanted(key));
+            let mut found = members.filter_map(|(key, value)| self.in_member(key, value, 1));
+            found.find(|(pointer, _)| self.is_within(pointer, false))
+        };
+        if let Some(found) = in_line(|key| key == "action") {
+            return Ok(Some(found));
+        }
+        Ok(self
+            .in_content(record.place(), &record.refs)?
+            .or_else(|| {
+                in_line(|key| !matches!(key, "action" | "kind") && !RESERVED_KEYS.contains(&key))
+            })
+            .or_else(|| self.across_members(record)))
+    }
+}
+
+impl Search<'_> {
+    fn may_be_in_line(&self, envelope: &Envelope) -> bool {
+        envelope.body().is_some_and(|body| self.pattern.may_be_in_json(body))
+    }
+
+    fn is_within(&self, pointer: &str, is_stored: bool) -> bool {
+        self.within.is_none_or(|part| Part::of(pointer, is_stored) == Some(part))
+    }
+
+    fn in_content(&self, place: Place, refs: &[ContentRef]) -> Result<Option<Found>> {
+        let mut refs = Vec::from_iter(refs.iter().filter(|it| self.is_within(&it.path, true)));
+        refs.sort_by_key(|cited| Part::of(&cited.path, false).is_none());
+        for cited in refs {
+            let seek = || {
+                let seeker = &self.seekers[usize::from(cited.json)];
+                Ok(self.inquiry.evidence.fold_content(place, cited, seeker)?.map(Seeker::finish))
+            };
+            if let Some(excerpt) = self.searched.recall(place, cited, seek)? {
+                return Ok(Some((cited.path.clone(), excerpt)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn in_member(&self, key: &str, value: &Json, depth: usize) -> Option<Found> {
+        let within =
+            |text: &str| Some((Text::default(), Excerpt::of(self.pattern, text.as_bytes())?));
         let (rest, excerpt) = match value {
             Json::String(text) | Json::Number(text) => within(text),
             Json::Array(items) => items.iter().enumerate().find_map(|(index, item)| {
@@ -161,14 +155,17 @@ impl Pattern {
         .or_else(|| (depth >= OWN_KEY_DEPTH).then(|| within(key))?)?;
         Some((format!("/{}{rest}", to_pointer_token(key)).into(), excerpt))
     }
-}
 
-fn excerpt(pattern: &Regex, bytes: &[u8]) -> Option<Arc<Excerpt>> {
-    let Range { start, end } = pattern.find(bytes)?.range();
-    let text = |range: Range<usize>| String::from_utf8_lossy(&bytes[range]).into_owned();
-    Some(Arc::new(Excerpt {
-        before: text(start.saturating_sub(CONTEXT_BYTES)..start),
-        matched: text(start..end),
-        after: text(end..bytes.len().min(end + CONTEXT_BYTES)),
-    }))
+    /// A text such as `"force":true` names a key together with its value.
+    fn across_members(&self, record: &Checked) -> Option<Found> {
+        let mut members = record.fields.iter().filter(|(key, _)| !RESERVED_KEYS.contains(key));
+        members.find_map(|(key, value)| {
+            let pointer = Text::from(format!("/{}", to_pointer_token(key)));
+            self.is_within(&pointer, false).then_some(())?;
+            let member = format!("{}:{value}", Json::from(key));
+            let excerpt = Excerpt::of(self.pattern, member.as_bytes())?;
+            let is_text = self.pattern.longest_match().is_some();
+            (is_text && excerpt.matched.contains("\":")).then_some((pointer, excerpt))
+        })
+    }
 }

@@ -31,8 +31,9 @@ impl Run {
 
 impl Inquiry {
     /// Shortens the ids of the runs that are `shown`. A record's whole id would shadow a run's prefix.
-    pub fn short_run_ids(&self, all: &[RunSummary], shown: &[RunSummary]) -> Result<ShortIds> {
-        let all = || all.iter().map(|run| run.run_id.as_str());
+    pub fn short_run_ids(&self, shown: &[RunSummary]) -> Result<ShortIds> {
+        let neighbours = self.neighbouring_run_ids(shown)?;
+        let all = || shown.iter().map(|run| &run.run_id).chain(&neighbours).map(Text::as_str);
         let among_runs = ShortIds::new(all());
         let prefixes = shown.iter().flat_map(|run| {
             let (id, short) = (run.run_id.as_str(), among_runs.of(&run.run_id));
@@ -42,6 +43,22 @@ impl Inquiry {
         let found =
             self.evidence.find(&Vec::from_iter(prefixes.map(|it| Lookup::Exact(Field::Id, it))))?;
         Ok(ShortIds::new(all().chain(found.records.iter().map(|record| record.id()))))
+    }
+
+    /// The ids of other runs that sort just before or after one that is shown.
+    fn neighbouring_run_ids(&self, shown: &[RunSummary]) -> Result<Vec<Text>> {
+        let shown = ShortIds::new(shown.iter().map(|run| run.run_id.clone())).sorted;
+        let mut ends_of_gaps = vec![None::<[Text; 2]>; shown.len() + 1];
+        self.evidence.each_stretch_of_a_run(|RunSummary { run_id, .. }| {
+            let Err(gap) = shown.binary_search(&run_id) else { return };
+            match &mut ends_of_gaps[gap] {
+                Some([least, _]) if run_id < *least => *least = run_id,
+                Some([_, greatest]) if run_id > *greatest => *greatest = run_id,
+                Some(_) => {}
+                empty => *empty = Some([run_id.clone(), run_id]),
+            }
+        })?;
+        Ok(ends_of_gaps.into_iter().flatten().flatten().collect())
     }
 }
 

@@ -2,51 +2,27 @@
 
 use std::collections::BTreeSet;
 
-use regex::bytes::{Regex, RegexBuilder};
-
 use super::Upkeep;
 use crate::error::{Error, Result};
 use crate::evidence::{Checked, Evidence, Field, Lookup, as_stored};
 use crate::format::hash::Hash;
 use crate::format::record::Record;
+use crate::pattern::Pattern;
 
 pub enum Target {
     Run(String),
     Content(Hash),
-    Matching(Regex),
+    Matching(Pattern),
 }
 
 impl Target {
     /// Matches `text` in any case, also as JSON spells it, once or twice over.
     pub fn matching(text: &str) -> Result<Self> {
-        let escaped = |text: &str| String::from_utf8_lossy(&as_stored(text)).into_owned();
-        let in_ascii = |text: &str| -> String {
-            let unit = |unit: u16| {
-                char::from_u32(unit.into())
-                    .filter(char::is_ascii)
-                    .map_or(format!("\\u{unit:04x}"), String::from)
-            };
-            escaped(text).encode_utf16().map(unit).collect()
-        };
-        let once = [
-            text.into(),
-            escaped(text),
-            in_ascii(text),
-            in_ascii(&text.to_lowercase()),
-            in_ascii(&text.to_uppercase()),
-        ];
-        let spellings = BTreeSet::from_iter(
-            once.iter().flat_map(|once| [regex::escape(once), regex::escape(&escaped(once))]),
-        );
-        let pattern =
-            RegexBuilder::new(&Vec::from_iter(spellings).join("|")).case_insensitive(true).build();
-        pattern.map(Self::Matching).map_err(|_| {
-            Error::new("that text is too long to search for").hint("give a distinctive part of it")
-        })
+        Pattern::text(text).map(Self::Matching)
     }
 
     pub(super) fn holds(&self, bytes: &[u8]) -> bool {
-        matches!(self, Self::Matching(pattern) if pattern.is_match(bytes))
+        matches!(self, Self::Matching(pattern) if pattern.find(bytes).is_some())
     }
 
     /// Whether the record itself goes, as opposed to some of its content.
@@ -64,9 +40,7 @@ impl Target {
     /// `reason` without the very text that is being erased.
     pub(super) fn purge(&self, reason: &str) -> String {
         match self {
-            Self::Matching(pattern) => {
-                String::from_utf8_lossy(&pattern.replace_all(reason.as_bytes(), b"[erased]")).into()
-            }
+            Self::Matching(pattern) => pattern.replace_all(reason, "[erased]"),
             _ => reason.into(),
         }
     }

@@ -60,10 +60,53 @@ pub struct Catalogue {
     pub damaged: Vec<Range<u64>>,
 }
 
+/// The leaves of a value so far, counted and hashed.
+#[derive(Clone)]
+pub struct Reading {
+    hasher: Sha256,
+    length: u64,
+    spare_leaves: usize,
+}
+
+impl Default for Reading {
+    fn default() -> Self {
+        Self { hasher: Sha256::new(), length: 0, spare_leaves: SPARE_LEAVES }
+    }
+}
+
+impl Reading {
+    /// The bytes that the next leaf stands for, unless the value is damaged.
+    pub fn take<'a>(
+        &mut self,
+        leaf: &'a [u8],
+        escaped: bool,
+        quoted: &'a mut Vec<u8>,
+    ) -> Option<&'a [u8]> {
+        self.spare_leaves = (self.spare_leaves + leaf.len() / BYTES_PER_LEAF).checked_sub(1)?;
+        let bytes = if escaped { escape(leaf, quoted)? } else { leaf };
+        self.hasher.update(bytes);
+        self.length += bytes.len() as u64;
+        Some(bytes)
+    }
+
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
+    pub fn hash(&self) -> Hash {
+        self.hasher.clone().into()
+    }
+}
+
 impl Pack {
     pub fn open(source: &dyn Source, file: &str) -> Result<Option<Self>> {
         let cache_key = PACKS_OPENED.fetch_add(1, Ordering::Relaxed);
         Ok(source.open(file)?.map(|blob| Self { path: source.path(file), blob, cache_key }))
+    }
+
+    /// Tells it from every other pack that this process has opened.
+    pub fn id(&self) -> u64 {
+        self.cache_key
     }
 
     pub fn size(&self) -> u64 {
@@ -137,17 +180,13 @@ impl Pack {
         limit: u64,
         mut sink: impl FnMut(&[u8]),
     ) -> Result<bool> {
-        let (mut hasher, mut left) = (Sha256::new(), limit.min(MAX_STORED_BYTES));
-        let (mut quoted, mut spare_leaves) = (Vec::new(), SPARE_LEAVES);
+        let (mut reading, mut quoted) = (Reading::default(), Vec::new());
         let mut take = |leaf: &[u8], escaped: bool| {
-            spare_leaves = (spare_leaves + leaf.len() / BYTES_PER_LEAF).checked_sub(1)?;
-            let bytes = if escaped { escape(leaf, &mut quoted)? } else { leaf };
-            hasher.update(bytes);
-            sink(bytes);
-            left.checked_sub(bytes.len() as u64).map(|rest| left = rest)
+            sink(reading.take(leaf, escaped, &mut quoted)?);
+            (reading.length <= limit.min(MAX_STORED_BYTES)).then_some(())
         };
         Ok(self.expand(Child { address: root, escaped: false }, 0, &mut take)?
-            && Hash::from(hasher) == hash)
+            && reading.hash() == hash)
     }
 
     /// Lists have two children or more and leaves below them are never empty, so the work is

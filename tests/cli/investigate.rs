@@ -2,6 +2,7 @@
 
 mod answers;
 mod display;
+mod search;
 mod transcripts;
 mod windows;
 

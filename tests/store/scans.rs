@@ -6,6 +6,9 @@ use std::sync::Mutex;
 use agentaudit::evidence::{Citing, Integrity};
 use agentaudit::format::hash::Hash;
 use agentaudit::format::pack::Node;
+use agentaudit::investigate::Inquiry;
+use agentaudit::investigate::filter::Filter;
+use agentaudit::pattern::Pattern;
 use agentaudit::upkeep::target::Target;
 
 use crate::rig::{COMPRESS, Event, Rig, frame, segment};
@@ -53,4 +56,8 @@ fn content_that_was_swapped_is_a_finding_and_is_never_examined() {
     rig.record(&[holding("1", "a needle")]);
     rig.write(&segment(0).pack(), frame(0, Hash::of("a needle"), &[Node::Leaf(b"only hay")]));
     assert_eq!(sweep(&rig), (vec![], vec![], Integrity::Altered));
+
+    let (inquiry, needle) = (Inquiry::new(rig.evidence()), Pattern::text("needle").unwrap());
+    inquiry.search(Some(&needle), None, &Filter::default(), |_| panic!("a hit")).unwrap();
+    assert_eq!(inquiry.integrity(), Integrity::Altered);
 }

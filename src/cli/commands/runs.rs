@@ -1,3 +1,5 @@
+use std::ops::ControlFlow;
+
 use agentaudit::error::Result;
 use agentaudit::evidence::RunSummary;
 use agentaudit::investigate::Inquiry;
@@ -45,21 +47,24 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
         Ok(filter) => filter,
         Err(status) => return Ok(status),
     };
-    let spinner = page.ui.spinner("Reading the store");
-    let matching = inquiry.runs_matching(&filter)?;
-    drop(spinner);
+    let mut spinner = Some(page.ui.spinner("Reading the store"));
     let limit = args.limit.unwrap_or(if args.json { usize::MAX } else { TABLE_ROWS });
-    let (runs, older) = matching.split_at(limit.min(matching.len()));
+    let matching = inquiry.list_runs(&filter, limit, |runs| {
+        spinner = None;
+        match args.json {
+            true => print_json(runs, &inquiry, page.ui)?,
+            false => page.runs(runs, &inquiry.short_run_ids(runs)?)?,
+        }
+        Ok(if page.ui.is_closed() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    })?;
+    drop(spinner);
 
-    if args.json {
-        print_json(runs, &inquiry, page.ui)?;
-    } else if matching.is_empty() {
-        let is_empty = inquiry.runs()?.is_empty();
+    if !args.json && matching == 0 {
+        let is_empty = inquiry.last_run()?.is_none();
         page.ui.say(if is_empty { "The store holds no runs." } else { "No run matches." });
-    } else {
-        page.runs(runs, &inquiry.short_run_ids(&inquiry.runs()?, runs)?)?;
-        if !older.is_empty() {
-            let older = count(older.len() as u64, "older run");
+    } else if !args.json {
+        if matching > limit {
+            let older = count((matching - limit) as u64, "older run");
             page.note(format!("… and {older}; --limit shows more"))?;
         }
         if page.ui.is_terminal() {

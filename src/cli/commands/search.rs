@@ -4,40 +4,44 @@ use std::ops::ControlFlow;
 
 use agentaudit::error::Result;
 use agentaudit::format::hash::Hash;
-use agentaudit::format::record::Kind;
 use agentaudit::investigate::Inquiry;
-use agentaudit::investigate::resolve::Unresolved;
-use agentaudit::investigate::search::{Hit, Search};
+use agentaudit::investigate::search::{Hit, Part};
+use agentaudit::pattern::Pattern;
 
+use crate::cli::filter::FilterArgs;
 use crate::cli::text::{count, shell_word};
 use crate::cli::view::integrity::conclude;
 use crate::cli::view::page::Page;
-use crate::cli::view::unresolved::Asked;
+use crate::cli::view::phrase::run_flag;
 use crate::cli::{Settings, Status, Ui};
 
-/// Find records by their text, kind or run
+/// A repeat that comes this many hits after the original may be shown again.
+const REMEMBERED_HITS: usize = 400_000;
+
+/// Find records by their text, tool, agent or time
 ///
 /// Looks in the records and in their content, ignoring case, and lists what it finds in the order of
-/// recording. With no filter it lists every record.
+/// recording. With no text it lists every record that passes the filters.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   agentaudit search 'drop table'
-  agentaudit search 'drop table' --kind decision
-  agentaudit search --run last --kind context --json
+  agentaudit search 'drop table' --in action --since 12h
+  agentaudit search --regex 'curl .*[|] *(ba)?sh' --tool bash
+  agentaudit search --run last --errors --json
 
 Exit status: 0 whether or not anything was found, 1 altered evidence, 2 could not run")]
 pub struct Args {
     /// The text to find
     text: Option<String>,
 
-    /// Only records of this kind (repeatable)
-    #[arg(long, value_name = "KIND", value_delimiter = ',')]
-    kind: Vec<Kind>,
+    /// Take the text as a regular expression, which matches within a line
+    #[arg(long, requires = "text")]
+    regex: bool,
 
-    /// Only this run
-    #[arg(long, value_name = "RUN")]
-    run: Option<String>,
+    /// Look only in this part of each record
+    #[arg(long = "in", value_name = "PART", requires = "text")]
+    within: Option<Part>,
 
     /// Stop after this many records
     #[arg(long, value_name = "N")]
@@ -46,28 +50,28 @@ pub struct Args {
     /// Print each record as it is stored, one to a line
     #[arg(long)]
     json: bool,
+
+    #[command(flatten)]
+    filter: FilterArgs,
 }
 
 pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
-    let search = Search::new(args.text.as_deref(), args.kind)?;
-    let mut spinner = Some(ui.spinner("Searching"));
+    let text = args.text.as_deref().filter(|text| !text.is_empty());
+    let pattern = text.map(if args.regex { Pattern::regex } else { Pattern::text }).transpose()?;
     let inquiry = Inquiry::new(settings.evidence()?);
     let mut page = Page::new(ui, &inquiry, settings, false);
-    let run_id = match args.run.as_deref().map(|run| inquiry.resolve_run(run)).transpose()? {
-        Some(Err(why)) => {
-            drop(spinner);
-            let asked = Asked {
-                command: "search",
-                typed: args.text.as_deref().unwrap_or_default(),
-                run: args.run.as_deref(),
-            };
-            return page.unresolved(&asked, Unresolved::Scope(why.into()));
-        }
-        run => run.and_then(Result::ok).map(|run| run.id),
+    let command = text.map_or("search".into(), |text| format!("search {}", shell_word(text)));
+    let filter = match args.filter.resolve(&mut page, &command)? {
+        Ok(filter) => filter,
+        Err(status) => return Ok(status),
     };
 
+    let mut spinner = Some(page.ui.spinner("Searching"));
     let (mut hits, mut latest, mut seen) = (0, None::<Hit>, foldhash::HashSet::default());
-    inquiry.search(&search, run_id.as_deref(), |hit| {
+    inquiry.search(pattern.as_ref(), args.within, &filter, |hit| {
+        if seen.len() == REMEMBERED_HITS {
+            seen.clear();
+        }
         spinner = None;
         if args.json {
             page.ui.raw_json(hit.record.line(), "\n")?;
@@ -92,11 +96,8 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
     match latest {
         None if !args.json => page.ui.say("No record matches."),
         Some(Hit { record, .. }) if page.ui.is_terminal() && !record.run_id().is_empty() => {
-            let command = format!(
-                "reconstruct {} --run {}",
-                shell_word(record.id()),
-                shell_word(record.run_id())
-            );
+            let command =
+                format!("reconstruct {} {}", shell_word(record.id()), run_flag(record.run_id()));
             page.next(&[(&format!("Found {}. To read the last", count(hits, "record")), command)])?;
         }
         _ => {}

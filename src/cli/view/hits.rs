@@ -1,7 +1,8 @@
 //! What `search` found.
 
 use agentaudit::error::Result;
-use agentaudit::investigate::search::{Excerpt, Hit};
+use agentaudit::investigate::excerpt::Excerpt;
+use agentaudit::investigate::search::Hit;
 
 use super::line::{Line, blank, flat, joined, plain, styled};
 use super::page::{INDENT, Page};

@@ -10,6 +10,7 @@ use super::page::{ALL, Page};
 use super::phrase::{self, word};
 use crate::cli::ui::{BAD, FAINT, PLAIN};
 
+const ROWS_AT_ONCE: usize = 1024;
 const GAP: usize = 2;
 const MIN_PROMPT_WIDTH: usize = 28;
 const MAX_NAME_WIDTH: usize = 28;
@@ -88,6 +89,21 @@ impl Page<'_> {
             .iter()
             .map(|(column, width)| column.aligned(styled(FAINT, column.title()), *width));
         self.put(joined("", titles) + styled(FAINT, "PROMPT"))?;
+        for runs in runs.chunks(ROWS_AT_ONCE) {
+            if !self.ui.is_closed() {
+                self.run_rows(runs, ids, &columns, room)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn run_rows(
+        &mut self,
+        runs: &[RunSummary],
+        ids: &ShortIds,
+        columns: &[(Column, usize)],
+        room: usize,
+    ) -> Result<()> {
         let prompts = self.inquiry.prompts(runs)?;
         let openings = self.inquiry.openings(runs, &prompts)?;
         for ((run, prompt), opening) in runs.iter().zip(prompts).zip(openings) {
@@ -101,7 +117,7 @@ impl Page<'_> {
                 [plain(if run.parent_run_id.is_some() { "(sub-agent)" } else { "" }), about],
             );
             let mut line = Line::default();
-            for &(column, width) in &columns {
+            for &(column, width) in columns {
                 let mut text = column.text(run, ids);
                 if text.width() > width {
                     let mut parts = std::mem::take(&mut text)
