@@ -9,6 +9,7 @@ mod generated;
 mod junit;
 mod prometheus;
 mod settings;
+mod subject;
 mod tally;
 mod text;
 mod ui;

@@ -1,7 +1,9 @@
-//! `reconstruct`, `runs`, `show` and `search`.
+//! The commands that read a store.
 
 mod answers;
+mod diff;
 mod display;
+mod replay;
 mod search;
 mod transcripts;
 mod windows;

@@ -1,6 +1,7 @@
 //! One module for each command: its arguments, whose doc comments are its help, and a `run`.
 
 mod check;
+mod diff;
 mod erase;
 mod export;
 mod hook;
@@ -9,6 +10,7 @@ mod key;
 mod proxy;
 mod reconstruct;
 mod record;
+mod replay;
 mod rotate;
 mod runs;
 mod seal;
@@ -34,7 +36,9 @@ pub enum Command {
     Reconstruct(reconstruct::Args),
     InjectScan(inject_scan::Args),
     Trace(trace::Args),
+    Diff(diff::Args),
     Show(show::Args),
+    Replay(replay::Args),
     Seal(seal::Args),
     Verify(verify::Args),
     Export(export::Args),
@@ -71,6 +75,8 @@ impl Command {
             Self::Reconstruct(args) => reconstruct::run(args, settings, ui),
             Self::InjectScan(args) => inject_scan::run(args, settings, ui),
             Self::Trace(args) => trace::run(args, settings, ui),
+            Self::Diff(args) => diff::run(args, settings, ui),
+            Self::Replay(args) => replay::run(args, settings, ui),
             Self::Show(args) => show::run(args, settings, ui),
         }
     }

@@ -1,22 +1,31 @@
-//! A draft's before and after.
+//! Two versions of a text, line by line and word by word.
 
-use std::time::Duration;
-
+use agentaudit::compare::align;
 use agentaudit::error::Result;
 use agentaudit::evidence::Checked;
 use agentaudit::investigate::Value;
-use anstyle::AnsiColor;
-use similar::{ChangeTag, TextDiff};
+use anstyle::Style;
+use similar::DiffOp;
 
 use super::line::{Line, blank, plain, styled};
 use super::page::{INDENT, Page};
+use super::words::{ADDED, REMOVED, merged};
 use crate::cli::text::count;
-use crate::cli::ui::{FAINT, PLAIN};
+use crate::cli::ui::{DOUBTFUL, FAINT, PLAIN};
 
 const CONTEXT_LINES: usize = 2;
 const MAX_LINES: usize = 40;
-/// Past this the diff is coarser, but still right.
-pub const PATIENCE: Duration = Duration::from_millis(500);
+/// How many lines of the screen one line of text may fill.
+const MAX_WRAPS: usize = 12;
+
+enum Row<'t> {
+    Same(&'t str),
+    Removed(&'t str),
+    Added(&'t str),
+    /// A line, and the one that stands in its place.
+    Replaced(&'t str, &'t str),
+    Gap,
+}
 
 impl Page<'_> {
     pub fn draft(&mut self, outcome: &Checked) -> Result<()> {
@@ -44,33 +53,96 @@ impl Page<'_> {
     }
 
     pub fn diff(&mut self, before: &str, after: &str) -> Result<()> {
-        let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(before, after);
-        let (limit, mut lines) = (self.limit(MAX_LINES), 0);
-        for (index, group) in diff.grouped_ops(CONTEXT_LINES).iter().enumerate() {
-            if index > 0 && lines < limit {
-                self.note("…".into())?;
-            }
-            for change in group.iter().flat_map(|op| diff.iter_changes(op)) {
-                lines += 1;
-                if lines > limit {
-                    continue;
+        self.diff_in(INDENT, before, after, MAX_LINES)
+    }
+
+    /// In about `lines` lines, unless content is shown whole.
+    pub fn diff_in(
+        &mut self,
+        indent: usize,
+        before: &str,
+        after: &str,
+        lines: usize,
+    ) -> Result<()> {
+        let (rows, limit) = (rows(before, after), self.limit(lines));
+        let wraps = self.limit(MAX_WRAPS.min(lines));
+        let most_bytes = wraps.saturating_mul(4 * self.width);
+        let text =
+            |style, text: &str| styled(style, shown(&text[..text.ceil_char_boundary(most_bytes)]));
+        for row in rows.iter().take(limit) {
+            let mut put = |sign, style, text| self.diff_line(indent, (sign, style), text, wraps);
+            match *row {
+                Row::Same(same) => put(" ", PLAIN, text(PLAIN, same))?,
+                Row::Removed(old) => put("-", REMOVED, text(REMOVED, old))?,
+                Row::Added(new) => put("+", ADDED, text(ADDED, new))?,
+                Row::Replaced(old, new) => {
+                    let [old_text, new_text] = match shown(old) == shown(new) {
+                        // Only the invisible differs, so it is spelled out.
+                        true => [old.into(), new.into()],
+                        false => [shown(old), shown(new)],
+                    };
+                    match merged(&old_text, &new_text, limit != lines) {
+                        Some(both) => put("~", DOUBTFUL, both)?,
+                        None => {
+                            put("-", REMOVED, text(REMOVED, old))?;
+                            put("+", ADDED, text(ADDED, new))?;
+                        }
+                    }
                 }
-                let (sign, style) = match change.tag() {
-                    ChangeTag::Delete => ("-", AnsiColor::Red.on_default()),
-                    ChangeTag::Insert => ("+", AnsiColor::Green.on_default()),
-                    ChangeTag::Equal => (" ", PLAIN),
-                };
-                let text = change.value().trim_end_matches('\n').replace('\t', "    ");
-                let room = self.room(INDENT + 4);
-                let lead: Line = blank(INDENT) + styled(style, sign) + styled(FAINT, " │ ");
-                for part in styled(style, text).wrapped(room, room, self.limit(12)) {
-                    self.put(lead.clone() + part)?;
-                }
+                Row::Gap => self.put(blank(indent + 2) + styled(FAINT, "…"))?,
             }
         }
-        match lines.saturating_sub(limit) {
+        match rows.len().saturating_sub(limit) {
             0 => Ok(()),
-            more => self.note(format!("… {} (see --full)", count(more as u64, "more line"))),
+            more => self.more(indent + 2, &count(more as u64, "more line")),
         }
     }
+
+    /// Says what was left out for want of room.
+    pub fn more(&mut self, indent: usize, what: &str) -> Result<()> {
+        self.row(blank(indent), styled(FAINT, format!("… {what} (see --full)")), 2)
+    }
+
+    pub fn diff_line(
+        &mut self,
+        indent: usize,
+        (sign, style): (&str, Style),
+        text: Line,
+        wraps: usize,
+    ) -> Result<()> {
+        let (lead, room) =
+            (blank(indent) + styled(style, sign) + styled(FAINT, " │ "), self.room(indent + 4));
+        text.wrapped(room, room, wraps)
+            .into_iter()
+            .try_for_each(|part| self.put(lead.clone() + part))
+    }
+}
+
+fn shown(line: &str) -> String {
+    line.trim_end_matches(['\n', '\r']).replace('\t', "    ")
+}
+
+fn rows<'t>(before: &'t str, after: &'t str) -> Vec<Row<'t>> {
+    let [old, new] = [before, after].map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    let mut rows = Vec::new();
+    for group in similar::group_diff_ops(align(&old, &new), CONTEXT_LINES) {
+        rows.extend((!rows.is_empty()).then_some(Row::Gap));
+        for op in group {
+            let (old, new) = (&old[op.old_range()], &new[op.new_range()]);
+            match op {
+                DiffOp::Equal { .. } => rows.extend(old.iter().map(|line| Row::Same(line))),
+                _ if old.len() == new.len() || old.len().min(new.len()) == 1 => {
+                    let paired = old.len().min(new.len());
+                    rows.extend(old.iter().zip(new).map(|(old, new)| Row::Replaced(old, new)));
+                    rows.extend(old[paired..].iter().map(|line| Row::Removed(line)));
+                    rows.extend(new[paired..].iter().map(|line| Row::Added(line)));
+                }
+                _ => {
+                    rows.extend(old.iter().map(|line| Row::Removed(line)));
+                    rows.extend(new.iter().map(|line| Row::Added(line)));
+                }
+            }
+        }
+    }
+    rows
 }

@@ -5,6 +5,7 @@
 //! for the tool's words.
 
 pub mod alerts;
+mod comparison;
 pub mod decision;
 mod diff;
 pub mod files;
@@ -17,6 +18,7 @@ mod line;
 pub mod page;
 pub mod phrase;
 pub mod record;
+mod replay;
 pub mod runs;
 pub mod stats;
 mod table;
@@ -25,3 +27,4 @@ mod told;
 pub mod trace;
 pub mod unresolved;
 pub mod window;
+mod words;
