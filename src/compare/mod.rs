@@ -21,7 +21,7 @@ use crate::investigate::{Inquiry, Value};
 use crate::json::Text;
 
 /// Past this an alignment is coarser, but still right.
-const PATIENCE: Duration = Duration::from_millis(500);
+pub const PATIENCE: Duration = Duration::from_millis(500);
 
 /// In the order of cause and effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,12 +4,12 @@ use agentaudit::check::Report;
 use agentaudit::check::alert::Cause;
 use agentaudit::check::answers::{AgentReport, Score};
 use agentaudit::check::period::Period;
+use agentaudit::compare::PATIENCE;
 use agentaudit::error::Result;
 use agentaudit::evidence::Integrity;
 use agentaudit::investigate::questions::QUESTIONS;
 use similar::TextDiff;
 
-use super::diff::PATIENCE;
 use super::integrity;
 use super::line::{Line, blank, joined, plain, styled};
 use super::page::{ALL, INDENT, Page};

@@ -122,7 +122,7 @@ impl Page<'_> {
                 self.row(blank(indent), name, 2)?;
             }
             match a.text().zip(b.text()).filter(|(a, b)| a != b) {
-                Some((a, b)) => self.diff_in(indent, a, b, CHANGED_LINES)?,
+                Some((a, b)) => self.word_diff(indent, a, b, CHANGED_LINES)?,
                 None => [(true, a), (false, b)]
                     .into_iter()
                     .try_for_each(|(is_a, value)| self.one_side(indent, is_a, value))?,
@@ -137,8 +137,8 @@ impl Page<'_> {
     fn one_side(&mut self, indent: usize, is_a: bool, value: &Value) -> Result<()> {
         let (sign, style) = sign(is_a);
         match value.text().filter(|text| self.full && !text.is_empty()) {
-            Some(text) if is_a => self.diff_in(indent, text, "", CHANGED_LINES),
-            Some(text) => self.diff_in(indent, "", text, CHANGED_LINES),
+            Some(text) if is_a => self.word_diff(indent, text, "", CHANGED_LINES),
+            Some(text) => self.word_diff(indent, "", text, CHANGED_LINES),
             None if matches!(value, Value::Absent) => Ok(()),
             None => {
                 let preview = self.preview(value, style, PREVIEW_LINES);

@@ -53,18 +53,22 @@ impl Page<'_> {
     }
 
     pub fn diff(&mut self, before: &str, after: &str) -> Result<()> {
-        self.diff_in(INDENT, before, after, MAX_LINES)
+        self.diff_rows(INDENT, &rows(before, after, false), MAX_LINES)
     }
 
     /// In about `lines` lines, unless content is shown whole.
-    pub fn diff_in(
+    pub fn word_diff(
         &mut self,
         indent: usize,
         before: &str,
         after: &str,
         lines: usize,
     ) -> Result<()> {
-        let (rows, limit) = (rows(before, after), self.limit(lines));
+        self.diff_rows(indent, &rows(before, after, true), lines)
+    }
+
+    fn diff_rows(&mut self, indent: usize, rows: &[Row], lines: usize) -> Result<()> {
+        let limit = self.limit(lines);
         let wraps = self.limit(MAX_WRAPS.min(lines));
         let most_bytes = wraps.saturating_mul(4 * self.width);
         let text =
@@ -122,7 +126,7 @@ fn shown(line: &str) -> String {
     line.trim_end_matches(['\n', '\r']).replace('\t', "    ")
 }
 
-fn rows<'t>(before: &'t str, after: &'t str) -> Vec<Row<'t>> {
+fn rows<'t>(before: &'t str, after: &'t str, pairs_lines: bool) -> Vec<Row<'t>> {
     let [old, new] = [before, after].map(|text| Vec::from_iter(text.split_inclusive('\n')));
     let mut rows = Vec::new();
     for group in similar::group_diff_ops(align(&old, &new), CONTEXT_LINES) {
@@ -131,7 +135,7 @@ fn rows<'t>(before: &'t str, after: &'t str) -> Vec<Row<'t>> {
             let (old, new) = (&old[op.old_range()], &new[op.new_range()]);
             match op {
                 DiffOp::Equal { .. } => rows.extend(old.iter().map(|line| Row::Same(line))),
-                _ if old.len() == new.len() || old.len().min(new.len()) == 1 => {
+                _ if pairs_lines && (old.len() == new.len() || old.len().min(new.len()) == 1) => {
                     let paired = old.len().min(new.len());
                     rows.extend(old.iter().zip(new).map(|(old, new)| Row::Replaced(old, new)));
                     rows.extend(old[paired..].iter().map(|line| Row::Removed(line)));

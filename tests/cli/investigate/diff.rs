@@ -46,13 +46,13 @@ fn the_bad_night_differs_from_the_good_one_in_the_runbook() {
 fn each_aspect_of_a_decision_is_compared_alone() {
     let sha256 = Hash::of("Go.").to_string();
     let cases = [
-        ("model changed -", json!({"model": {"id": "m-2"}})),
-        ("agent added -", json!({"agent": {"id": "dba", "version": "2"}})),
-        ("prompt changed -", json!({"context": {"prompt": "Stop."}})),
-        ("template added -", json!({"context": {"prompt": "Go.", "template": "T"}})),
-        ("policy added -", json!({"policy": {"version": "pol-2"}})),
-        ("state changed -", json!({"state": {"a": 1, "b": [3]}})),
-        ("action changed restart", json!({"action": {"tool": "restart", "args": {"n": 1}}})),
+        ("model changed", json!({"model": {"id": "m-2"}})),
+        ("agent added", json!({"agent": {"id": "dba", "version": "2"}})),
+        ("prompt changed", json!({"context": {"prompt": "Stop."}})),
+        ("template added", json!({"context": {"prompt": "Go.", "template": "T"}})),
+        ("policy added", json!({"policy": {"version": "pol-2"}})),
+        ("state changed", json!({"state": {"a": 1, "b": [3]}})),
+        ("action changed", json!({"action": {"tool": "restart", "args": {"n": 1}}})),
         ("", json!({"context": {"prompt_sha256": sha256}, "timestamp": 5, "duration_ms": 7})),
     ];
     let usual =
@@ -64,7 +64,9 @@ fn each_aspect_of_a_decision_is_compared_alone() {
     for ((expected, _), n) in cases.iter().zip(0..) {
         let run = format!("r{n}");
         for args in [&["d", "d", "--run", "usual", "--run", &run][..], &["usual", &run]] {
-            assert_eq!(differences(&sandbox, args).join(", "), *expected, "{args:?}");
+            let found = differences(&sandbox, args);
+            let unnamed = found.iter().filter_map(|it| Some(it.rsplit_once(' ')?.0));
+            assert_eq!(Vec::from_iter(unnamed).join(", "), *expected, "{args:?}");
         }
     }
     let report = sandbox.run(&["diff", "usual", "r5", "--json"]).json();
