@@ -9,11 +9,11 @@ use crate::format::hash::Hash;
 use crate::format::pack::Address;
 use crate::index::hints;
 use crate::time::Time;
-use crate::verify::cached;
 use crate::verify::finding::{Fault, Finding};
 use crate::verify::pack::{Catalogue, Pack};
 use crate::verify::segment::{Removal, Segment};
 use crate::verify::source::{Blob, Source};
+use crate::verify::{cached, own};
 
 #[derive(Clone, Debug)]
 pub enum Content<T = Vec<u8>> {
@@ -82,8 +82,7 @@ impl ContentFinder {
             Ok(root.map_or(Ok(None), |root| read(pack, root))?.map(Content::Present))
         };
 
-        let thread = rayon::current_thread_index().map_or(0, |index| index + 1);
-        let recent = &self.recent_frames[thread % self.recent_frames.len()];
+        let recent = own(&self.recent_frames);
         let hinted = std::iter::once_with(|| {
             let open = || source.open(&segment.name.hints()).ok().flatten();
             hints::look_up(self.hints.get_or_init(open).as_deref()?, sha256.short())

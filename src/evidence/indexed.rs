@@ -63,10 +63,11 @@ impl<'a> Indexed<'a> {
                 Lines::new(0, &bytes).zip(first_seq..).filter(|(_, seq)| wanted.contains(seq))
             {
                 line.envelope.filter(|envelope| envelope.actual_hash() == envelope.hash)?;
-                records.push(Record::parse(line.bytes)?);
+                records.push(Record::parse(line.bytes)?.compacted());
             }
             // One proof runs through every leaf of the group, so it proves all that were read.
             self.proof(records.last()?)?;
+            self.leaves.borrow_mut().remove(&group_of(&wanted[0]));
         }
         Some(records)
     }

@@ -3,6 +3,8 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::{Arc, OnceLock};
 
+use rayon::prelude::*;
+
 use super::content::ContentFinder;
 use super::indexed::{Indexed, candidates};
 use super::{Checked, Content, Coverage, Fold, Folding, Found, Integrity, Place, RunSummary};
@@ -29,6 +31,8 @@ use crate::verify::survey::Survey;
 
 /// Wanted lines closer than this are read as one stretch.
 const NEARBY_BYTES: u64 = 1 << 16;
+/// Fewer records are not worth a thread of their own.
+const MIN_SHARE: usize = 8;
 
 type Files = Vec<Arc<IndexFile>>;
 
@@ -116,13 +120,17 @@ impl SegmentReader {
         let segment = self.segment()?;
         let read = |files: &Files| match candidates(files, query)?.as_slice() {
             [] => Some(Vec::new()),
-            seqs => Indexed::new(segment, files)?.records(seqs),
+            seqs => {
+                let share = seqs.len().div_ceil(rayon::current_num_threads()).max(MIN_SHARE);
+                let read = |seqs| Indexed::new(segment, files)?.records(seqs);
+                seqs.par_chunks(share).map(read).collect::<Option<Vec<_>>>()
+            }
         };
         let records = match self.through_index(read)? {
-            Ok(records) => records,
+            Ok(shares) => shares.into_iter().flatten(),
             Err((survey, _)) => return self.find_among_damage(query, survey),
         };
-        let matching = records.into_iter().filter(|record| query.matches(&record.fields));
+        let matching = records.filter(|record| query.matches(&record.fields));
         let records = matching.map(|record| self.checked(segment, record, true)).collect();
         Ok(Found { records, coverage: self.coverage(&[])? })
     }

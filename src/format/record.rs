@@ -22,6 +22,9 @@ pub const RESERVED_KEYS: [&str; 11] = [
     "hash",
 ];
 
+/// The members that serve only to chain and prove a record.
+pub const CHAIN_KEYS: [&str; 4] = ["hash", "salt", "prev", "v"];
+
 /// Readers refuse a longer line or a longer piece of content, so the recorder writes neither.
 pub const MAX_STORED_BYTES: u64 = 512 << 20;
 
@@ -244,7 +247,7 @@ pub struct Record {
     /// When it was recorded.
     pub at: Time,
     pub refs: Vec<ContentRef>,
-    /// Every member, the envelope's included.
+    /// Every member, the envelope's included, but once compacted none of the [`CHAIN_KEYS`].
     pub fields: Object,
     line: String,
 }
@@ -262,6 +265,15 @@ impl Record {
             fields,
             line: str::from_utf8(line).ok()?.into(),
         })
+    }
+
+    /// The same record in two thirds of the memory, for one that is kept among thousands.
+    pub fn compacted(mut self) -> Self {
+        for key in CHAIN_KEYS {
+            self.fields.remove(key);
+        }
+        // A copy has no spare room, at any depth.
+        Self { fields: self.fields.clone(), refs: self.refs.clone(), ..self }
     }
 
     /// Empty for a record about the store itself.

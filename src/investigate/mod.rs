@@ -28,6 +28,9 @@ use crate::time::Time;
 use crate::verify::finding::Fault;
 use crate::verify::segment::Removal;
 
+/// So many parsed records take about as much memory as the cache of content does.
+const MANY_RECORDS: usize = 25_000;
+
 pub struct Inquiry {
     evidence: Evidence,
     coverage: Mutex<Coverage>,
@@ -122,6 +125,9 @@ impl Inquiry {
             return Ok(Vec::new());
         }
         let found = self.evidence.find(lookups)?;
+        if found.records.len() > MANY_RECORDS {
+            crate::verify::pack::shrink_cache();
+        }
         let worst = found.records.iter().map(Checked::integrity).max().unwrap_or_default();
         self.note(found.coverage);
         self.note(Coverage { integrity: worst, findings: Vec::new() });

@@ -79,8 +79,8 @@ impl Inquiry {
 impl Run {
     /// Takes what concerns the run from `found`, which is in the order of places.
     pub(super) fn new(id: &str, found: Vec<Checked>) -> Self {
-        let (own, others): (Vec<_>, Vec<_>) =
-            found.into_iter().partition(|record| record.run_id() == id);
+        let mut own = found;
+        let others = Vec::from_iter(own.extract_if(.., |record| record.run_id() != id));
         let hashed_id = Hash::of(id);
         let erasure = |record: &Checked| match Statement::of(record)?.1 {
             Statement::Erasure { reason, runs, .. } if runs.contains(&hashed_id) => {

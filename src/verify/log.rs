@@ -25,7 +25,8 @@ pub struct Log {
     blob: Box<dyn Blob>,
     table: Option<SeekTable>,
     damaged: AtomicBool,
-    last_frame: Mutex<(Range<u64>, Vec<u8>)>,
+    /// For each thread, the frame that it decoded last.
+    last_frames: [Mutex<(Range<u64>, Vec<u8>)>; 16],
 }
 
 impl Log {
@@ -45,8 +46,8 @@ impl Log {
         if compressed && table.is_none() {
             (blob, damaged) = decompress_whole(&*blob)?;
         }
-        let (path, damaged, last_frame) = (source.path(file), damaged.into(), Mutex::default());
-        Ok(Some(Self { path, compressed, blob, table, damaged, last_frame }))
+        let (path, damaged, last_frames) = (source.path(file), damaged.into(), Default::default());
+        Ok(Some(Self { path, compressed, blob, table, damaged, last_frames }))
     }
 
     /// The size of the lines, uncompressed.
@@ -76,7 +77,7 @@ impl Log {
             return self.blob.read(range);
         }
         let mut bytes = Vec::new();
-        let mut last = self.last_frame.lock().expect("no reader panics");
+        let mut last = super::own(&self.last_frames).lock().expect("no reader panics");
         for frame in self.frames(&range) {
             if last.0 != frame.decoded {
                 *last = (frame.decoded.clone(), self.decode(frame)?);

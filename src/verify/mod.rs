@@ -29,3 +29,8 @@ pub(crate) fn cached<T>(cell: &OnceLock<T>, compute: impl FnOnce() -> Result<T>)
         None => compute().map(|value| cell.get_or_init(|| value)),
     }
 }
+
+/// The slot of the calling thread, which few others use.
+pub(crate) fn own<T>(slots: &[T]) -> &T {
+    &slots[rayon::current_thread_index().map_or(0, |index| index + 1) % slots.len()]
+}

@@ -42,6 +42,11 @@ type FrameCache = Cache<(u64, u64), Arc<DecodedFrame>, BySize>;
 static FRAMES: LazyLock<FrameCache> = LazyLock::new(|| Cache::with_weighter(128, 96 << 20, BySize));
 static PACKS_OPENED: AtomicU64 = AtomicU64::new(0);
 
+/// Keeps fewer decoded frames from now on, to leave the memory to the caller.
+pub fn shrink_cache() {
+    FRAMES.set_capacity(16 << 20);
+}
+
 pub struct Pack {
     pub path: PathBuf,
     blob: Box<dyn Blob>,

@@ -89,10 +89,11 @@ impl Page<'_> {
     }
 
     fn run_header(&mut self, run: &Run, summary: &RunSummary, hidden: usize) -> Result<()> {
-        let events = Vec::from_iter(run.records.iter().map(|record| Event::new(&record.fields)));
+        let events = || run.records.iter().map(|record| Event::new(&record.fields));
         let distinct = |describe: fn(&Event) -> Line| {
             let mut seen = HashSet::default();
-            let all = events.iter().map(describe).filter(|line| seen.insert(line.to_string()));
+            let all =
+                events().map(|event| describe(&event)).filter(|line| seen.insert(line.to_string()));
             let all = Vec::from_iter(all);
             // Some records name the agent without its version.
             let stems =
@@ -112,15 +113,13 @@ impl Page<'_> {
         self.labelled("Model", distinct(phrase::model))?;
         self.labelled("Time", period(summary))?;
 
-        let failed = events
-            .iter()
+        let failed = events()
             .filter(|event| event.text("/kind") == Some("context") && event.error().is_present());
         let failed = failed.count() as u64;
         let unparsed =
             run.records.iter().filter(|record| record.kind == Kind::Unparsed).count() as u64;
         let refused = run.records.iter().filter_map(|record| Verdict::refusal(&record.fields));
-        let redactions =
-            events.iter().filter_map(|event| event.get("/redactions").as_number::<u64>());
+        let redactions = events().filter_map(|event| event.get("/redactions").as_number::<u64>());
         let counted = |style, number: u64, noun, rest| match number {
             0 => Line::default(),
             _ => styled(style, count(number, noun) + rest),
