@@ -99,14 +99,12 @@ impl Selection for Search<'_> {
             let mut found = members.filter_map(|(key, value)| self.in_member(key, value, 1));
             found.find(|(pointer, _)| self.is_within(pointer, false))
         };
-        if let Some(found) = in_line(|key| key == "action") {
+        if let Some(found) = in_line(|key| matches!(key, "action" | "error")) {
             return Ok(Some(found));
         }
         Ok(self
             .in_content(record.place(), &record.refs)?
-            .or_else(|| {
-                in_line(|key| !matches!(key, "action" | "kind") && !RESERVED_KEYS.contains(&key))
-            })
+            .or_else(|| in_line(|key| key != "kind" && !RESERVED_KEYS.contains(&key)))
             .or_else(|| self.across_members(record)))
     }
 }

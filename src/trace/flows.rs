@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::evidence::Checked;
 use crate::flow::{Disguise, PartKind};
 use crate::investigate::event::Slot;
-use crate::investigate::search::Excerpt;
+use crate::investigate::excerpt::Excerpt;
 use crate::investigate::window::Input;
 use crate::investigate::{Inquiry, Loss};
 use crate::json::Text;

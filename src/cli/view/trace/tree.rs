@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use agentaudit::error::Result;
-use agentaudit::investigate::search::Excerpt;
+use agentaudit::investigate::excerpt::Excerpt;
 
 use crate::cli::ui::FAINT;
 use crate::cli::view::hits::in_place;
