@@ -19,6 +19,9 @@ _agentaudit() {
             agentaudit,check)
                 cmd="agentaudit__subcmd__check"
                 ;;
+            agentaudit,diff)
+                cmd="agentaudit__subcmd__diff"
+                ;;
             agentaudit,erase)
                 cmd="agentaudit__subcmd__erase"
                 ;;
@@ -45,6 +48,9 @@ _agentaudit() {
                 ;;
             agentaudit,record)
                 cmd="agentaudit__subcmd__record"
+                ;;
+            agentaudit,replay)
+                cmd="agentaudit__subcmd__replay"
                 ;;
             agentaudit,rotate)
                 cmd="agentaudit__subcmd__rotate"
@@ -73,6 +79,9 @@ _agentaudit() {
             agentaudit__subcmd__help,check)
                 cmd="agentaudit__subcmd__help__subcmd__check"
                 ;;
+            agentaudit__subcmd__help,diff)
+                cmd="agentaudit__subcmd__help__subcmd__diff"
+                ;;
             agentaudit__subcmd__help,erase)
                 cmd="agentaudit__subcmd__help__subcmd__erase"
                 ;;
@@ -99,6 +108,9 @@ _agentaudit() {
                 ;;
             agentaudit__subcmd__help,record)
                 cmd="agentaudit__subcmd__help__subcmd__record"
+                ;;
+            agentaudit__subcmd__help,replay)
+                cmd="agentaudit__subcmd__help__subcmd__replay"
                 ;;
             agentaudit__subcmd__help,rotate)
                 cmd="agentaudit__subcmd__help__subcmd__rotate"
@@ -131,7 +143,7 @@ _agentaudit() {
 
     case "${cmd}" in
         agentaudit)
-            opts="-h -V --store --key --config --help --version record hook proxy runs search reconstruct inject-scan trace show seal verify export key check stats rotate erase help"
+            opts="-h -V --store --key --config --help --version record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -229,6 +241,61 @@ _agentaudit() {
                     return 0
                     ;;
                 --until)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --store)
+                    COMPREPLY=()
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o plusdirs
+                    fi
+                    return 0
+                    ;;
+                --key)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --config)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        agentaudit__subcmd__diff)
+            opts="-h --run --full --json --store --key --config --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --run)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -403,7 +470,7 @@ _agentaudit() {
             return 0
             ;;
         agentaudit__subcmd__help)
-            opts="record hook proxy runs search reconstruct inject-scan trace show seal verify export key check stats rotate erase help"
+            opts="record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -417,6 +484,20 @@ _agentaudit() {
             return 0
             ;;
         agentaudit__subcmd__help__subcmd__check)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        agentaudit__subcmd__help__subcmd__diff)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -543,6 +624,20 @@ _agentaudit() {
             return 0
             ;;
         agentaudit__subcmd__help__subcmd__record)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        agentaudit__subcmd__help__subcmd__replay)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -1104,6 +1199,69 @@ _agentaudit() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        agentaudit__subcmd__replay)
+            opts="-h --run --times --without --full --json --store --key --config --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --run)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --times)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --without)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --store)
+                    COMPREPLY=()
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o plusdirs
+                    fi
+                    return 0
+                    ;;
+                --key)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --config)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         agentaudit__subcmd__rotate)
             opts="-h --close --compress-after --content-for --keep-for --archive --local-for --forget-archive --dry-run --json --store --key --config --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
@@ -1326,21 +1484,45 @@ _agentaudit() {
             return 0
             ;;
         agentaudit__subcmd__search)
-            opts="-h --kind --run --limit --json --store --key --config --help"
+            opts="-h --regex --in --limit --json --run --agent --tool --model --kind --errors --since --until --store --key --config --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
-                --kind)
-                    COMPREPLY=($(compgen -W "context decision outcome compaction event unparsed recovery gap replacement retention erasure acknowledgement archival" -- "${cur}"))
+                --in)
+                    COMPREPLY=($(compgen -W "action content" -- "${cur}"))
+                    return 0
+                    ;;
+                --limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --run)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
-                --limit)
+                --agent)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --tool)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --model)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --kind)
+                    COMPREPLY=($(compgen -W "context decision outcome compaction event unparsed recovery gap replacement retention erasure acknowledgement archival" -- "${cur}"))
+                    return 0
+                    ;;
+                --since)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --until)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

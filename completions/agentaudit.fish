@@ -33,11 +33,13 @@ complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "record" -d 'A
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "hook" -d 'Record Claude Code\'s prompts, calls and results as they happen'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "proxy" -d 'Record every call between an MCP client and its stdio server'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "runs" -d 'List the runs, newest first'
-complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "search" -d 'Find records by their text, kind or run'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "search" -d 'Find records by their text, tool, agent or time'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "reconstruct" -d 'Show what happened in a run, or what an agent saw when it made a decision'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "inject-scan" -d 'Find prompt injections in what agents read, and say whether they obeyed'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "trace" -d 'Trace an action back to the text that it came from, or a text on to all that it touched'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "diff" -d 'Compare two decisions, or two runs'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "show" -d 'Print one record, its proof, or a piece of content'
+complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "replay" -d 'Give a command what an agent saw, and check whether it decides the same'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "seal" -d 'Check what is new since the last seal, then keep and print a signed checkpoint'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "verify" -d 'Prove that stores, segments or a bundle are unaltered'
 complete -c agentaudit -n "__fish_agentaudit_needs_command" -f -a "export" -d 'Write one run\'s evidence to a file that can be verified and read anywhere'
@@ -122,6 +124,13 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l config -d
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l json -d 'Print a line of JSON for each run'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -l errors -d 'Only records that report a failure'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand runs" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l in -d 'Look only in this part of each record' -r -f -a "action\t'What the agent did: a call\'s tool and arguments, or a decision\'s value'
+content\t'What it read, wrote and held: context, results, answers, prompts and state'"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l limit -d 'Stop after this many records' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l run -d 'Only this run' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l agent -d 'Only this agent; * stands for any text (repeatable)' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l tool -d 'Only calls of this tool, and their results (repeatable)' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l model -d 'Only this model, by its name or words of it, such as sonnet (repeatable)' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l kind -d 'Only records of this kind (repeatable)' -r -f -a "context\t''
 decision\t''
 outcome\t''
@@ -135,12 +144,14 @@ retention\t''
 erasure\t''
 acknowledgement\t''
 archival\t''"
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l run -d 'Only this run' -r
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l limit -d 'Stop after this many records' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l since -d 'Only from this time on: RFC 3339, a date, or an age such as 2h' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l until -d 'Only up to this time' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l regex -d 'Take the text as a regular expression, which matches within a line'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l json -d 'Print each record as it is stored, one to a line'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -l errors -d 'Only records that report a failure'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l run -d 'The run that the decision is in' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l at -d 'Show the run\'s window at this moment: RFC 3339, a time of day in UTC, or an age such as 2h' -r
@@ -197,6 +208,13 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand trace" -l config -
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand trace" -l full -d 'Show every part, source and run'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand trace" -l json -d 'The same as --format json'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand trace" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand diff" -l run -d 'The run that the decisions are in; give it twice for A\'s and then B\'s' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand diff" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand diff" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand diff" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand diff" -l full -d 'Show every difference, whole'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand diff" -l json -d 'Print the result as JSON'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand diff" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l run -d 'The run that the record is in' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
@@ -204,6 +222,15 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l config -d
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l proof -d 'Print the record\'s inclusion proof, in the C2SP tlog-proof format'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -l json -d 'Print the record as it is stored, or content as a JSON object'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand show" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand replay" -l run -d 'The run that the decision is in' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand replay" -l times -d 'Run the command this many times, and count how often the decision repeats' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand replay" -l without -d 'Leave out this item of the window, by its id or URI; or prompt, template or state (repeatable)' -r
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand replay" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand replay" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand replay" -l config -d 'Read this config.toml' -r -F
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand replay" -l full -d 'Show every difference, whole'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand replay" -l json -d 'Print the result as JSON'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand replay" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l anchor -d 'Also write the checkpoint to a folder or s3://BUCKET/PREFIX, or post it to https://… (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l acknowledge -d 'First put all present damage on the record, so that `verify` lists it but no longer fails' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand seal" -l extends -d 'Print, before the checkpoint, the proof that it extends the earlier one in this file' -r -F
@@ -303,21 +330,23 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l yes -d '
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l dry-run -d 'Show the preview, and change nothing'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -l json -d 'Print what was erased as JSON'
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand erase" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace show seal verify export key check stats rotate erase help" -f -a "record" -d 'Add events, transcripts or conversations to the store'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace show seal verify export key check stats rotate erase help" -f -a "hook" -d 'Record Claude Code\'s prompts, calls and results as they happen'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace show seal verify export key check stats rotate erase help" -f -a "proxy" -d 'Record every call between an MCP client and its stdio server'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace show seal verify export key check stats rotate erase help" -f -a "runs" -d 'List the runs, newest first'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace show seal verify export key check stats rotate erase help" -f -a "search" -d 'Find records by their text, kind or run'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace show seal verify export key check stats rotate erase help" -f -a "reconstruct" -d 'Show what happened in a run, or what an agent saw when it made a decision'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace show seal verify export key check stats rotate erase help" -f -a "inject-scan" -d 'Find prompt injections in what agents read, and say whether they obeyed'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace show seal verify export key check stats rotate erase help" -f -a "trace" -d 'Trace an action back to the text that it came from, or a text on to all that it touched'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace show seal verify export key check stats rotate erase help" -f -a "show" -d 'Print one record, its proof, or a piece of content'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace show seal verify export key check stats rotate erase help" -f -a "seal" -d 'Check what is new since the last seal, then keep and print a signed checkpoint'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace show seal verify export key check stats rotate erase help" -f -a "verify" -d 'Prove that stores, segments or a bundle are unaltered'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace show seal verify export key check stats rotate erase help" -f -a "export" -d 'Write one run\'s evidence to a file that can be verified and read anywhere'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace show seal verify export key check stats rotate erase help" -f -a "key" -d 'Print the public key, for those who verify'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace show seal verify export key check stats rotate erase help" -f -a "check" -d 'Report what the last 24 hours leave unanswered, and alert on what has changed'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace show seal verify export key check stats rotate erase help" -f -a "stats" -d 'Show how much the store holds, how fast it grows, and what each agent used'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace show seal verify export key check stats rotate erase help" -f -a "rotate" -d 'Close finished segments, compress or archive old ones, and expire what you no longer keep'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace show seal verify export key check stats rotate erase help" -f -a "erase" -d 'Erase a run, a piece of content, or everything that holds some text'
-complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace show seal verify export key check stats rotate erase help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help" -f -a "record" -d 'Add events, transcripts or conversations to the store'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help" -f -a "hook" -d 'Record Claude Code\'s prompts, calls and results as they happen'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help" -f -a "proxy" -d 'Record every call between an MCP client and its stdio server'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help" -f -a "runs" -d 'List the runs, newest first'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help" -f -a "search" -d 'Find records by their text, tool, agent or time'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help" -f -a "reconstruct" -d 'Show what happened in a run, or what an agent saw when it made a decision'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help" -f -a "inject-scan" -d 'Find prompt injections in what agents read, and say whether they obeyed'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help" -f -a "trace" -d 'Trace an action back to the text that it came from, or a text on to all that it touched'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help" -f -a "diff" -d 'Compare two decisions, or two runs'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help" -f -a "show" -d 'Print one record, its proof, or a piece of content'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help" -f -a "replay" -d 'Give a command what an agent saw, and check whether it decides the same'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help" -f -a "seal" -d 'Check what is new since the last seal, then keep and print a signed checkpoint'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help" -f -a "verify" -d 'Prove that stores, segments or a bundle are unaltered'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help" -f -a "export" -d 'Write one run\'s evidence to a file that can be verified and read anywhere'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help" -f -a "key" -d 'Print the public key, for those who verify'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help" -f -a "check" -d 'Report what the last 24 hours leave unanswered, and alert on what has changed'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help" -f -a "stats" -d 'Show how much the store holds, how fast it grows, and what each agent used'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help" -f -a "rotate" -d 'Close finished segments, compress or archive old ones, and expire what you no longer keep'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help" -f -a "erase" -d 'Erase a run, a piece of content, or everything that holds some text'
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand help; and not __fish_seen_subcommand_from record hook proxy runs search reconstruct inject-scan trace diff show replay seal verify export key check stats rotate erase help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
