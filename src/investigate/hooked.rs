@@ -104,11 +104,12 @@ pub(super) fn weave(records: Vec<Checked>) -> (Vec<Checked>, Vec<(Text, Text)>) 
         return (records, Vec::new());
     }
     let (mut copies, mut originals) = (HashMap::default(), HashMap::default());
-    let mut twins = HashMap::<_, Vec<_>>::default();
+    let (mut twins, mut lines) = (HashMap::<_, Vec<_>>::default(), HashMap::default());
     for (position, record) in records.iter().enumerate() {
         if record.imported().is_some() && !is_live(record) {
             copies.extend(record.fields["copy_of"].as_id().map(|id| (id, position)));
             originals.extend(shared_name(&record.fields).map(|_| (record.id(), position)));
+            lines.extend(line_of(record).map(|line| (line, position)));
             likeness(record)
                 .into_iter()
                 .for_each(|key| twins.entry(key).or_default().push(position));
@@ -123,14 +124,20 @@ pub(super) fn weave(records: Vec<Checked>) -> (Vec<Checked>, Vec<(Text, Text)>) 
         if sources.insert(record.imported()) {
             reached = 0;
         }
-        let alike = likeness(record).and_then(|key| {
-            let same = twins.get(&key)?;
+        // A transcript has what its stream lacks.
+        if record.fields["type"].as_str() == Some("gap") && record.integrity() != Integrity::Altered
+        {
+            places[position] = None;
+        }
+        let same_line = line_of(record).and_then(|line| lines.get(&line).copied());
+        let alike = same_line.or_else(|| {
+            let same = twins.get(&likeness(record)?)?;
             same.get(same.partition_point(|twin| *twin < reached)).copied()
         });
         // An import that got to a call before the hook did has made no copy of it.
         let original = originals.get(record.id()).copied();
         let twin = original.filter(|_| !record.fields.contains("gate")).or(alike);
-        waiting.push(position);
+        waiting.extend(places[position].map(|_| position));
         let Some(place) = twin.or(copies.get(record.id()).copied()).or(original) else { continue };
         // What the transcript lacks goes just before the next thing that it has.
         waiting.drain(..).for_each(|position| places[position] = Some(place));
@@ -152,6 +159,12 @@ pub(super) fn weave(records: Vec<Checked>) -> (Vec<Checked>, Vec<(Text, Text)>) 
     let mut placed = Vec::from_iter(placed.filter_map(|(place, record)| Some((place?, record))));
     placed.sort_by_cached_key(|(place, record)| (*place, !is_live(record)));
     (placed.into_iter().map(|(_, record)| record).collect(), folded)
+}
+
+/// A text's line, which a stream names as its transcript does, in whatever order streams come.
+fn line_of(record: &Checked) -> Option<(&str, Kind, Option<Hash>)> {
+    let (kind, content) = likeness(record)?;
+    Some((record.fields["metadata"]["uuid"].as_str()?, kind, content))
 }
 
 /// What a record without a shared id has in common with its twin. Summaries are worded differently.

@@ -9,7 +9,6 @@ use crate::evidence::{Checked, Field, Integrity, Lookup, RunSummary};
 use crate::format::hash::Hash;
 use crate::format::receipt::Statement;
 use crate::format::record::Kind;
-use crate::import::Format;
 use crate::index::facts::{Facts, RunSummaries};
 use crate::json::Text;
 use crate::time::Time;
@@ -148,13 +147,10 @@ impl Run {
 
     /// The importers' remarks of this type, `gap` or `cut`, before `position`.
     pub fn remarks(&self, name: &str, position: usize) -> impl Iterator<Item = &Checked> {
-        let has_transcript = self.records.iter().any(|it| hooked::is_in(it, Format::ClaudeCode));
         self.records[..position].iter().filter(move |record| {
             record.kind == Kind::Event
                 && record.imported().is_some()
                 && record.fields["type"].as_str() == Some(name)
-                // A transcript has what its stream lacks.
-                && !(has_transcript && name == "gap" && hooked::is_in(record, Format::ClaudeStream))
         })
     }
 

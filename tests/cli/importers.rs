@@ -30,7 +30,10 @@ fn a_stream_and_its_transcript_read_as_one_run_in_either_order() {
     };
     for order in [["stream.jsonl", "transcript.jsonl"], ["transcript.jsonl", "stream.jsonl"]] {
         let sandbox = Sandbox::new();
-        sandbox.write("stream.jsonl", jsonl(lines("session_id").skip(1)));
+        // The output of a later turn may be imported before that of an earlier one.
+        let [later, earlier] =
+            [(4, 1), (1, 3)].map(|(from, count)| lines("session_id").skip(from).take(count));
+        sandbox.write("stream.jsonl", jsonl(later.chain(earlier)));
         sandbox.write("transcript.jsonl", jsonl(lines("sessionId")));
         sandbox.run(&["record", order[0], order[1]]).exits(0);
         assert_eq!(window(&sandbox, "second"), ["user_prompt", "tool_response"], "{order:?}");

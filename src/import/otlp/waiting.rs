@@ -12,8 +12,8 @@ use crate::json::Text;
 
 /// With more than this waiting, the traces that were added to longest ago go on. Their events take
 /// several times the memory, so they go a few at a time.
-const MOST_BYTES: usize = 24 << 20;
-const KEPT_BYTES: usize = 22 << 20;
+const MOST_BYTES: usize = 16 << 20;
+const KEPT_BYTES: usize = 14 << 20;
 
 /// In a stream, a trace that has been silent for this long by the stream's own times goes on.
 const PATIENCE_NANOS: u64 = 300 * 1_000_000_000;
