@@ -105,7 +105,7 @@ pub fn prompt(uri: &str, answer: Answer) -> Object {
     }
 }
 
-/// Something that belongs in a timeline, but in no window.
+/// The fields of an event that belongs in a timeline, but in no window.
 pub fn note(kind: &str, title: &str, content: impl Into<Json>) -> Object {
-    object! { "kind": "event", "type": kind, "title": title, "content": content }
+    object! { "type": kind, "title": title, "content": content }
 }

@@ -30,8 +30,10 @@ impl<T> Requests<T> {
         self.waiting.entry(key).or_default().push((self.turns, id.as_str().is_some(), request));
     }
 
-    pub fn get(&self, id: &Json) -> Option<&T> {
-        self.waiting.get(&key(id)?).map(|same| &same[best(same, id)].2)
+    pub fn get_mut(&mut self, id: &Json) -> Option<&mut T> {
+        let same = self.waiting.get_mut(&key(id)?)?;
+        let position = best(same, id);
+        Some(&mut same[position].2)
     }
 
     pub fn answer(&mut self, id: &Json) -> Option<T> {
@@ -53,7 +55,7 @@ impl<T> Requests<T> {
     }
 
     /// Those without a response, oldest first.
-    pub fn open(&self) -> impl DoubleEndedIterator<Item = &T> {
+    pub fn open(&self) -> impl Iterator<Item = &T> {
         let mut all = Vec::from_iter(self.waiting.values().flatten());
         all.sort_unstable_by_key(|(turn, ..)| *turn);
         all.into_iter().map(|(.., request)| request)

@@ -24,6 +24,7 @@ enum Asked {
     Tools { is_first_page: bool },
     Listing(Text),
     Call(Call),
+    Cancelled(Call),
     Resource(Text),
     Prompt(Text),
     TaskState(Text),
@@ -93,12 +94,7 @@ impl Session {
                 let (call, decision) = self.decision(&message["id"], params.take());
                 (Asked::Call(call), Some(decision))
             }
-            "notifications/cancelled" => {
-                let Asked::Call(call) = self.asked.get(&params["requestId"])? else { return None };
-                let mut note = note("cancelled", "The client cancelled a call", &params["reason"]);
-                note.remove("kind");
-                return Some(self.stamped(call.event("event", note)));
-            }
+            "notifications/cancelled" => return self.cancel(&params),
             "initialize" | "server/discover" => (Asked::Greeting, None),
             "tools/list" => {
                 self.pages_awaited += 1;
@@ -145,17 +141,35 @@ impl Session {
     /// A note for each call that is left without a result.
     pub fn unanswered(&self) -> impl Iterator<Item = Object> {
         let title = "The server ended before it answered a call";
-        let note = move || object! { "type": "unanswered", "title": title };
+        let note = move || note("unanswered", title, Json::Null);
         self.open_calls().map(move |call| self.stamped(call.event("event", note())))
     }
 
-    /// A note that falls under the rules of the tool that is running.
+    /// A note that falls under the rules of the tool that is running. If several are, it names none
+    /// of them, and so any rule by tool withholds it.
     pub fn aside(&self, kind: &str, title: &str, content: Json) -> Object {
-        let tool = object! { "tool": self.open_calls().next_back().map(|call| &call.tool) };
-        self.stamped(note(kind, title, content).followed_by(tool))
+        let open = Vec::from_iter(self.open_calls());
+        let during = match open[..] {
+            [] => Object::default(),
+            [call] => object! { "tool": &call.tool },
+            [.., latest] => object! { "decision_id": latest.id.clone() },
+        };
+        self.stamped(
+            object! { "kind": "event" }.followed_by(note(kind, title, content)).followed_by(during),
+        )
     }
 
-    fn open_calls(&self) -> impl DoubleEndedIterator<Item = &Call> {
+    /// The request is remembered, since its response may be on its way.
+    fn cancel(&mut self, params: &Json) -> Option<Object> {
+        let asked = self.asked.get_mut(&params["requestId"])?;
+        let Asked::Call(call) = asked else { return None };
+        let note = note("cancelled", "The client cancelled a call", &params["reason"]);
+        let event = call.event("event", note);
+        *asked = Asked::Cancelled(call.clone());
+        Some(self.stamped(event))
+    }
+
+    fn open_calls(&self) -> impl Iterator<Item = &Call> {
         self.asked.open().filter_map(|asked| match asked {
             Asked::Call(call) => Some(call),
             _ => None,
@@ -188,7 +202,7 @@ impl Session {
             self.pages_awaited = self.pages_awaited.saturating_sub(1);
         }
         match (asked, answer) {
-            (Asked::Call(call), answer) => {
+            (Asked::Call(call) | Asked::Cancelled(call), answer) => {
                 let task = answer.as_ref().ok().and_then(|result| {
                     result["task"]["taskId"].as_id().or(result["taskId"].as_id()).map(Text::from)
                 });

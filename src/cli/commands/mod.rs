@@ -50,17 +50,16 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self, settings: Result<Settings>, ui: &mut Ui) -> Result<Status> {
-        match self {
-            Self::Hook(args) => hook::run(args, settings, ui),
-            Self::Proxy(args) => proxy::run(args, settings?),
-            other => other.run_with(&settings?, ui),
-        }
-    }
-
-    fn run_with(self, settings: &Settings, ui: &mut Ui) -> Result<Status> {
-        match self {
-            Self::Hook(_) | Self::Proxy(_) => unreachable!("these take the settings whole"),
+    pub fn run(self, loaded: Result<Settings>, ui: &mut Ui) -> Result<Status> {
+        // What a fault in the settings means for a hook depends on its payload.
+        let (command, loaded) = match (self, loaded) {
+            (Self::Hook(args), Err(error)) => return hook::run(args, Err(error), ui),
+            (command, loaded) => (command, loaded?),
+        };
+        let settings = &loaded;
+        match command {
+            Self::Hook(args) => hook::run(args, Ok(loaded), ui),
+            Self::Proxy(args) => proxy::run(args, loaded),
             Self::Record(args) => record::run(args, settings, ui),
             Self::Seal(args) => seal::run(args, settings, ui),
             Self::Verify(args) => verify::run(args, settings, ui),
