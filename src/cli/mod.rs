@@ -17,6 +17,7 @@ mod upkeep;
 mod verdict;
 mod view;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use agentaudit::evidence::Integrity;
@@ -103,7 +104,13 @@ pub fn run() -> ExitCode {
 fn usage_error(error: &clap::Error) -> ExitCode {
     let words = Vec::from_iter(std::env::args_os().skip(1));
     let commands = Cli::command();
-    let command = words.iter().find(|word| commands.find_subcommand(word).is_some());
+    let takes_value = |word: &OsString| {
+        let name = word.to_str().and_then(|word| word.strip_prefix("--"));
+        commands.get_arguments().any(|flag| name.is_some() && flag.get_long() == name)
+    };
+    let is_value = |position: usize| words[..position].last().is_some_and(takes_value);
+    let mut free = (0..words.len()).filter(|position| !is_value(*position)).map(|at| &words[at]);
+    let command = free.find(|word| commands.find_subcommand(word).is_some());
     let is_hook = command.is_some_and(|name| name == "hook");
     if !error.use_stderr() || !is_hook || words.iter().any(|word| word == "--gate") {
         error.exit();

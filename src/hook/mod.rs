@@ -21,7 +21,7 @@ impl Payloads {
             payloads.extend(input::parse(&chunk?).into_iter().map(as_payload));
         }
         if payloads.is_empty() {
-            return Err(Error::new("there is no payload on standard input").hint(setup::HINT));
+            return Err(no_payload());
         }
         Ok(Self(payloads))
     }
@@ -45,6 +45,11 @@ impl Payloads {
         events.iter_mut().flatten().for_each(|event| operator.apply(event));
         recorder.record(events)
     }
+}
+
+pub fn no_payload() -> Error {
+    Error::new("there is no payload on standard input")
+        .hint("Claude Code runs this command; `agentaudit hook --print-config` gives its settings")
 }
 
 fn as_payload(parsed: Parsed) -> Result<Object, Unparsed> {

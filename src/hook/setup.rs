@@ -11,9 +11,6 @@ use crate::json::{Json, Object};
 use crate::object;
 use crate::time::Time;
 
-pub const HINT: &str =
-    "Claude Code runs this command; `agentaudit hook --print-config` gives its settings";
-
 const EVENTS: [&str; 14] = [
     "SessionStart",
     "InstructionsLoaded",

@@ -5,6 +5,7 @@ use crate::sandbox::{Outcome, Sandbox, jsonl};
 fn payload(name: &str, mut fields: Value) -> Value {
     fields["hook_event_name"] = name.into();
     fields["session_id"] = "s1".into();
+    fields["model"] = "m-2027".into();
     fields["permission_mode"] = "default".into();
     fields
 }
@@ -104,6 +105,7 @@ fn hook_and_transcript_make_one_run_in_any_order() {
             }
         }
         assert_eq!(steps(&sandbox, "s1"), STEPS, "{order:?}");
+        assert!(sandbox.run(&["reconstruct", "s1"]).stdout.contains("Model      m-2027\n"));
         assert_eq!(sandbox.run(&["runs", "--json"]).rows().len(), 1);
         let call = sandbox.run(&["reconstruct", "t1", "--json"]).exits(0).json();
         let open = call["unanswered"].as_array().unwrap();
@@ -164,7 +166,12 @@ fn only_a_gate_with_a_call_before_it_ever_blocks() {
         hook(&sandbox, &gated, &before).exits(2);
         hook(&sandbox, &gated, &after).exits(1);
     }
-    for usage in [&["hook", "--nonsense"][..], &["hook", "--require", "1"], &["-x", "hook"]] {
+    for usage in [
+        &["hook", "--nonsense"][..],
+        &["hook", "--require", "1"],
+        &["-x", "hook"],
+        &["--store", "runs", "hook", "-x"],
+    ] {
         sandbox.pipe(usage, before.to_string()).exits(1);
     }
     assert!(hook(&sandbox, &["--gate"], &before).exits(2).stderr.contains("--require"));

@@ -129,6 +129,8 @@ fn each_side_has_its_own_ids_and_answers_come_in_any_order() {
     wire.server(json!({"id": 1, "method": "sampling/createMessage", "params": {}}));
     wire.client(json!({"id": 1, "result": text("sampled")}));
     wire.client(json!({"method": "notifications/cancelled", "params": {"requestId": 2}}));
+    wire.client(call(4, "e"));
+    wire.client(json!({"method": "notifications/cancelled", "params": {"requestId": 4}}));
     for (id, tool) in [(json!("2"), "c"), (json!("1"), "b"), (json!(1), "a")] {
         wire.server(json!({"id": id, "result": text(tool)}));
     }
@@ -141,7 +143,7 @@ fn each_side_has_its_own_ids_and_answers_come_in_any_order() {
     }
     let notes = Value::from_iter(of_kind(&sandbox, "event").iter().map(|it| it["type"].clone()));
     let sampling = "sampling/createMessage";
-    assert_eq!(notes, json!([sampling, sampling, "cancelled", "unanswered"]));
+    assert_eq!(notes, json!([sampling, sampling, "cancelled", "cancelled", "unanswered"]));
 }
 
 #[test]
@@ -280,6 +282,24 @@ fn while_recording_fails_a_gate_refuses_and_otherwise_the_gap_is_told() {
         assert_eq!(sandbox.stored()[0]["lost"], 1);
         assert_eq!(of_kind(&sandbox, "decision").len(), 1);
     }
+}
+
+#[test]
+fn a_rule_by_tool_withholds_all_that_its_call_brings() {
+    let sandbox = Sandbox::new();
+    let settings = "[record]\nno_content_tools = ['sql']";
+    sandbox.write("recorder/.config/agentaudit/config.toml", settings);
+    let mut wire = Wire::new(&sandbox, &[]);
+    wire.client(call(1, "sql"));
+    wire.client(call(2, "ls"));
+    wire.server(json!({"id": 1, "method": "sampling/createMessage", "params": text("rows")}));
+    wire.server(json!({"id": 2, "result": text("files")}));
+    let result = json!({"content": text("rows")["content"], "structuredContent": ["more rows"]});
+    wire.server(json!({"id": 1, "result": result}));
+    wire.close();
+    let kept = sandbox.stored().into_iter().filter(|record| !record["refs"].is_null());
+    assert_eq!(Vec::from_iter(kept.map(|record| record["tool"].clone())), ["ls"]);
+    assert!(!Value::from(sandbox.stored()).to_string().contains("rows"));
 }
 
 #[test]

@@ -52,7 +52,7 @@ pub fn run(mut args: Args, settings: Result<Settings>, ui: &mut Ui) -> Result<St
 
 fn read_payloads() -> Result<Payloads> {
     if io::stdin().is_terminal() {
-        return Err(Error::new("there is no payload on standard input").hint(setup::HINT));
+        return Err(hook::no_payload());
     }
     Payloads::read(&Input::stdin()?)
 }
@@ -87,7 +87,7 @@ fn has_chosen_questions(Args { capture, .. }: &Args, settings: &Settings) -> Res
         return Ok(());
     }
     Err(Error::new("`hook --gate` needs --require: a payload cannot answer all eight questions")
-        .hint("--require 7,8 refuses a call that comes from nowhere or cannot be recorded"))
+        .hint("start with --require 7,8; docs/hook.md says how to answer the others"))
 }
 
 fn print_config(args: &Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {

@@ -116,9 +116,11 @@ pub fn agent(event: &Event) -> Line {
     joined(" ", [word(&id_of(agent).into()), word(&agent["version"])])
 }
 
+pub const AS_REQUESTED: &str = " (as requested)";
+
 pub fn model(event: &Event) -> Line {
     match (id_of(event.get("/model")), word(event.get("/model/requested"))) {
-        (None, requested) if !requested.is_empty() => requested + plain(" (as requested)"),
+        (None, requested) if !requested.is_empty() => requested + plain(AS_REQUESTED),
         (id, _) => word(&id.into()),
     }
 }

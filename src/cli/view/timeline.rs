@@ -95,10 +95,14 @@ impl Page<'_> {
             let all =
                 events().map(|event| describe(&event)).filter(|line| seen.insert(line.to_string()));
             let all = Vec::from_iter(all);
-            // Some records name the agent without its version.
+            // Some records name the agent without its version, or the model only as requested.
             let stems =
                 HashSet::from_iter(seen.iter().filter_map(|name| Some(name.rsplit_once(' ')?.0)));
-            let all = all.into_iter().filter(|line| !stems.contains(&*line.to_string()));
+            let says_less = |name: &str| {
+                stems.contains(name)
+                    || name.strip_suffix(phrase::AS_REQUESTED).is_some_and(|it| seen.contains(it))
+            };
+            let all = all.into_iter().filter(|line| !says_less(&line.to_string()));
             Some(joined(", ", all))
                 .filter(|all| !all.is_empty())
                 .unwrap_or(styled(FAINT, "not recorded"))
