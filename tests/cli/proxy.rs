@@ -29,11 +29,14 @@ impl Wire {
         for pipe in ["requests", "responses"] {
             mknodat(CWD, sandbox.path(pipe), FileType::Fifo, Mode::RWXU, 0).unwrap();
         }
-        let server = ["--", "/bin/sh", "-c", "cat responses & cat >requests; wait"];
+        let server = ["--", "/bin/sh", "-c", "echo; cat responses & cat >requests; wait"];
         let args = [&["proxy", "--run-id", "r"], flags, &server].concat();
         let mut proxy = sandbox.command(&args).spawn().unwrap();
+        let mut client_reads = BufReader::new(proxy.stdout.take().unwrap());
+        // Without a server, opening the pipes would wait for ever.
+        assert_eq!(line_of(&mut client_reads), "\n", "the server did not start");
         Self {
-            client_reads: BufReader::new(proxy.stdout.take().unwrap()),
+            client_reads,
             server_reads: BufReader::new(File::open(sandbox.path("requests")).unwrap()),
             server_writes: File::create(sandbox.path("responses")).unwrap(),
             proxy,

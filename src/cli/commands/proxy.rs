@@ -49,7 +49,6 @@ pub fn run(args: Args, settings: Settings) -> Result<Status> {
     // A store may come back, but a mistake in the settings will not mend itself.
     capture.requirements(&settings)?;
     Withholding::new(&settings.config.record, capture.no_content)?;
-    settings.one_store()?;
 
     let process = Server::start(&server[0], &server[1..])?;
     allow_many_open_files();
