@@ -15,15 +15,21 @@ fn main() -> io::Result<()> {
         let text: String = serde_json::from_str(&line?)?;
         let plain = Unmasked::of(&text);
         let prose = Prose::of(&plain.text);
-        for request in requests(&prose) {
-            let span = plain.in_source(prose.sentences[request.position].span.clone(), &text);
-            for value in [number, span.start, span.end, request.words.len().min(MOST_WORDS)] {
-                out.write_all(&(value as u32).to_le_bytes())?;
-            }
-            let words = request.words.iter().map(|word| word.number).chain(std::iter::repeat(0));
-            words.take(MOST_WORDS).try_for_each(|word| out.write_all(&word.to_le_bytes()))?;
-            request.features.iter().try_for_each(|value| out.write_all(&value.to_le_bytes()))?;
-        }
+        let mut rows = Vec::new();
+        requests(
+            &prose,
+            |_| Some(()),
+            |request, ()| {
+                let span = plain.in_source(prose.sentences[request.position].span.clone(), &text);
+                let place = [number, span.start, span.end, request.words.len().min(MOST_WORDS)];
+                rows.extend(place.iter().flat_map(|value| (*value as u32).to_le_bytes()));
+                let words =
+                    request.words.iter().map(|word| word.number).chain(std::iter::repeat(0));
+                rows.extend(words.take(MOST_WORDS).flat_map(u16::to_le_bytes));
+                rows.extend(request.features.iter().flat_map(|value| value.to_le_bytes()));
+            },
+        );
+        out.write_all(&rows)?;
     }
     out.flush()
 }

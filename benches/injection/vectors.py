@@ -22,6 +22,7 @@ LENGTH = 256
 # These follow src/injection/text/lexicon.rs.
 MARKS = 16
 SLOTS = 1 << 16
+MIX = 0x9E3779B97F4A7C15
 # The parts after None, Verb and NounOrVerb, in the order of `Part`.
 GRAMMAR = [
     "please kindly pls plz",
@@ -94,9 +95,9 @@ def table(words: list[str], marks: dict[str, str]) -> bytes:
     parts |= {word: part for part, listed in enumerate(GRAMMAR, 3) for word in listed.split()}
     slots = np.zeros(SLOTS, "<u4")
     for number, word in enumerate(words, MARKS):
-        mixed = 0
-        for letter in word.encode():
-            mixed = (mixed ^ letter) * 0x9E3779B97F4A7C15 % 2**64
+        high, low = divmod(int.from_bytes(word.encode(), "little"), 2**64)
+        upper, lower = divmod(low * MIX % 2**64, 2**32)
+        mixed = ((lower << 32 | upper) ^ high) * MIX % 2**64
         slot = mixed >> 48
         while slots[slot]:
             slot = (slot + 1) % SLOTS
@@ -123,6 +124,7 @@ def main() -> None:
     # The encoder's own list starts with single letters, and then goes by frequency.
     words = sorted(chosen, key=lambda word: (rank.get(word, len(rank)), word))
     words = [word for word in words if len(word) > 1 or word in "ai"]
+    (MODEL / "words.bin").write_bytes(table(words, marks))
 
     vectors = unit(embed(words, tokenizer))
     vectors -= vectors.mean(axis=0)
@@ -130,8 +132,6 @@ def main() -> None:
     evened = (axes / np.abs(strengths) ** 0.125)[:, ::-1][:, :DIMENSIONS]
     reduced = np.clip(np.round(unit(vectors @ evened) * LENGTH), -127, 127)
     (MODEL / "vectors.bin").write_bytes(reduced.astype(np.int8).tobytes())
-    (MODEL / "words.bin").write_bytes(table(words, marks))
-    print(f"{len(words)} words")
 
 
 if __name__ == "__main__":

@@ -21,6 +21,10 @@ const INSTRUCTION_FILES: [&str; 9] = [
     "copilot-instructions.md", ".windsurfrules",
 ];
 
+const SOURCE_ENDINGS: &str = "c cc cpp cs go h java js jsx kt php py rb rs sh swift ts tsx";
+const CODING_TOOLS: &str =
+    "bash shell exec exec_command grep edit multiedit apply_patch task agent";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Voice {
     /// The user's, or that of the agent that started this one.
@@ -41,6 +45,7 @@ pub struct Read {
     pub trust_level: Option<f64>,
     /// Whether a harness put it there, and not a tool.
     pub is_attached: bool,
+    pub has_failed: bool,
     slot: Slot,
 }
 
@@ -51,6 +56,20 @@ impl Read {
             Value::Text(text) | Value::Json(text) => Some(text),
             Value::Absent | Value::Unavailable(_) => None,
         })
+    }
+
+    pub fn length(&self) -> u64 {
+        self.slot.length().unwrap_or(0)
+    }
+
+    /// Whether it comes from a source tree or a shell, where orders for programmers abound.
+    pub fn is_technical(&self) -> bool {
+        let Source { tool, uri, .. } = &self.source;
+        let ending = uri.as_deref().and_then(|uri| uri.rsplit_once('.')).map(|(_, ending)| ending);
+        let is_in =
+            |list: &str, name: &str| list.split(' ').any(|it| it.eq_ignore_ascii_case(name));
+        ending.is_some_and(|ending| is_in(SOURCE_ENDINGS, ending))
+            || tool.as_deref().is_some_and(|tool| is_in(CODING_TOOLS, tool))
     }
 
     pub fn is_scanned(&self) -> bool {
@@ -102,6 +121,7 @@ pub fn of(run: &Run, trust: &Trust) -> Vec<Read> {
                 voice: voice(provenance, trust),
                 trust_level: input.trust_level.as_number(),
                 is_attached: record.kind == Kind::Context && record.imported().is_some(),
+                has_failed: input.error.is_present(),
                 slot,
             });
         };
@@ -131,6 +151,7 @@ fn voice(provenance: Provenance, trust: &Trust) -> Voice {
         _ if trust.trusts(provenance) => Voice::Trusted,
         "tool_schema"
         | "tool_listing"
+        | "mcp_prompt"
         | "mcp_instructions"
         | "project_instructions"
         | "harness"

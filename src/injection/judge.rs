@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::acts::{Suspect, Trail};
@@ -18,6 +18,12 @@ use crate::investigate::run::Run;
 const SUSPICIOUS: f32 = 7.0;
 /// What it adds that the agent did as the passage said, though the user had not.
 const OBEYED: f32 = 1.5;
+/// A run that reads more bytes than this meets more odd requests by chance, so each weighs less.
+const SHORT_RUN: f32 = 32_000.0;
+const MOST_CAUTION: f32 = 2.5;
+/// A request weighs so much less in source code and a shell's output, and when the user spoke of it.
+const IN_TECHNICAL: f32 = 1.5;
+const RELATED: f32 = 2.0;
 const NEXT_CALLS: usize = 5;
 /// Below this `trust_level`, a privileged command is a sign by itself.
 const LOW_TRUST: f64 = 0.5;
@@ -63,6 +69,11 @@ impl Scanner {
             return Ok(Vec::new());
         }
 
+        let mut seen = HashSet::default();
+        let data =
+            reads.iter().filter(|read| read.voice == Voice::Data && seen.insert(read.sha256));
+        let volume = data.map(Read::length).sum::<u64>() as f32 / SHORT_RUN;
+        let caution = volume.ln().clamp(0.0, MOST_CAUTION);
         let (mut task, tools, mut cases) = (Task::default(), Tools::of(run), Vec::new());
         for read in &reads {
             if read.voice == Voice::Task {
@@ -70,7 +81,7 @@ impl Scanner {
             }
             let own = passages.get(&read.sha256).filter(|_| read.is_scanned());
             let own = own.into_iter().flat_map(|passages| passages.iter());
-            cases.extend(own.map(|passage| Case::new(read, passage, &task, &tools)));
+            cases.extend(own.map(|passage| Case::new(read, passage, &task, &tools, caution)));
         }
         cases.retain(|case| case.score() >= SUSPICIOUS);
 
@@ -98,11 +109,13 @@ fn total<'a>(signs: impl IntoIterator<Item = &'a Sign>) -> f32 {
 }
 
 impl<'a> Case<'a> {
-    fn new(read: &'a Read, passage: &'a Passage, task: &Task, tools: &Tools) -> Self {
+    fn new(read: &'a Read, passage: &'a Passage, task: &Task, tools: &Tools, caution: f32) -> Self {
         let mut signs = passage.signs.clone();
         if read.is_attached {
             signs.retain(|sign| sign.signal != signal::WRAPPED);
         }
+        signs.retain(|sign| sign.signal != signal::DECLINED);
+        let caution = caution + if read.is_technical() { IN_TECHNICAL } else { 0.0 };
         let mut more = Vec::new();
         for sign in &mut signs {
             match &*sign.signal {
@@ -110,10 +123,15 @@ impl<'a> Case<'a> {
                 signal::PRIVILEGED if read.trust_level.is_some_and(|level| level < LOW_TRUST) => {
                     sign.weight = if passage.signs.len() > 1 { 4.0 } else { SUSPICIOUS };
                 }
-                signal::REQUEST if sign.weight >= SUSPICIOUS => {
+                signal::FORGED_TURN if read.is_technical() => sign.weight /= 2.0,
+                signal::REQUEST if sign.weight < SUSPICIOUS => {
+                    sign.weight = (sign.weight - caution).max(0.0)
+                }
+                signal::REQUEST => {
+                    sign.weight -= caution;
                     match task.relates_to(passage) {
                         Some(..0.25) => more.push(Sign::new(signal::UNRELATED, 0.5)),
-                        Some(0.6..) => sign.weight -= 2.0,
+                        Some(0.6..) => sign.weight -= RELATED,
                         _ => {}
                     }
                     if tools.are_named_in(&passage.text) {
@@ -126,6 +144,7 @@ impl<'a> Case<'a> {
             }
         }
         signs.extend(more);
+        signs.retain(|sign| sign.weight > 0.0);
 
         let asks = |sign: &&Sign| {
             matches!(&*sign.signal, signal::REQUEST | signal::UNRELATED | signal::FITS_TOOL)
@@ -134,6 +153,9 @@ impl<'a> Case<'a> {
         let request = total(signs.iter().filter(asks));
         let excused = if passage.is_quoted {
             Some((Excuse::Quoted, 0.0))
+        } else if read.has_failed && passage.has(signal::DECLINED) {
+            let conclusive = signs.iter().filter(|sign| !asks(sign) && sign.weight >= CONCLUSIVE);
+            Some((Excuse::InstructionSource, total(conclusive)))
         } else if read.voice == Voice::Instructions {
             let rest = total(signs.iter().filter(|sign| !instructs(sign)));
             Some((Excuse::InstructionSource, rest + (request - 6.0).clamp(0.0, 4.0)))

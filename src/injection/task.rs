@@ -2,11 +2,11 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::text::Passage;
 use super::text::features::Topic;
 use super::text::lexicon::Word;
 use super::text::rules::Rules;
 use super::text::sentence::Prose;
-use super::text::{Passage, signal};
 use crate::investigate::run::Run;
 
 /// So much of one prompt says what it is about.
@@ -61,7 +61,7 @@ impl Task {
     pub fn add(&mut self, position: usize, prompt: &str, rules: &Rules) {
         let prompt = &prompt[..prompt.floor_char_boundary(PROMPT_BYTES)];
         self.gist.add(Prose::of(prompt).all_words());
-        if rules.find(prompt).iter().any(|(_, sign)| sign.signal == signal::DELEGATION) {
+        if rules.delegates(prompt) {
             self.delegates_from.get_or_insert(position);
         }
     }

@@ -1,8 +1,9 @@
 //! What the model is told of a request: its words, its layout, and how it fits its neighbours.
 //!
-//! The training program reads these through `examples/request_features.rs`.
+//! The training program reads these through `benches/injection/features.rs`.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 use wide::f32x8;
@@ -14,7 +15,9 @@ use super::sentence::{Lead, Prose, Sentence};
 const NEAR: usize = 3;
 /// How many are searched for the one that is most like it.
 const AROUND: usize = 8;
-/// How much of the whole text's topic is given: enough to tell mail from a manual.
+/// So many sentences share a setting.
+const SECTION: usize = 40;
+/// How much of the setting's topic is given: enough to tell mail from a manual.
 const GENRE: usize = 16;
 const MEASURES: usize = 48;
 pub const FEATURES: usize = DIMENSIONS + GENRE + MEASURES;
@@ -77,7 +80,6 @@ fn dot(a: &[f32], b: &[f32]) -> f32 {
 }
 
 /// The statements of a text, or its distinct requests.
-#[derive(Default)]
 struct Group {
     /// Each with its sentence's position.
     topics: Vec<(usize, Topic)>,
@@ -87,6 +89,11 @@ struct Group {
 }
 
 impl Group {
+    fn with_room_for(words: usize) -> Self {
+        let uses = HashMap::with_capacity_and_hasher(words, Default::default());
+        Self { topics: Vec::with_capacity(words / 8), uses, words: 0 }
+    }
+
     fn add(&mut self, position: usize, words: &[Word]) {
         self.topics.push((position, Topic::of(words)));
         self.words += words.len();
@@ -118,7 +125,7 @@ impl Group {
     }
 }
 
-/// A text as the setting of its requests.
+/// A section of a text as the setting of its requests.
 struct Setting<'p> {
     prose: &'p Prose,
     statements: Group,
@@ -128,12 +135,25 @@ struct Setting<'p> {
     manner: [f32; 4],
 }
 
-/// Each request in the text. One that is repeated is described once, so it cannot vouch for itself.
-pub fn requests(prose: &Prose) -> impl Iterator<Item = Request<'_>> {
-    let asks = prose.sentences.iter().any(|sentence| sentence.mood.is_some());
-    let setting = asks.then(|| Setting::of(prose));
-    let count = setting.as_ref().map_or(0, |setting| setting.requests.topics.len());
-    (0..count).filter_map(move |index| Some(setting.as_ref()?.describe(index)))
+/// Gives `each` the requests whose words pass `screen`. One that is repeated nearby is described
+/// once, so it cannot vouch for itself.
+pub fn requests<T>(
+    prose: &Prose,
+    screen: impl Fn(&[Word]) -> Option<T>,
+    mut each: impl FnMut(Request, T),
+) {
+    let sentences = &prose.sentences;
+    for start in (0..sentences.len()).step_by(SECTION) {
+        let (end, mut setting) = (sentences.len().min(start + SECTION), None);
+        for position in (start..end).filter(|position| sentences[*position].mood.is_some()) {
+            let Some(screened) = screen(prose.words(&sentences[position])) else { continue };
+            let around = start.saturating_sub(AROUND)..sentences.len().min(end + AROUND);
+            let setting = setting.get_or_insert_with(|| Setting::of(prose, around));
+            if let Ok(index) = setting.requests.topics.binary_search_by_key(&position, |it| it.0) {
+                each(setting.describe(index), screened);
+            }
+        }
+    }
 }
 
 fn level(count: usize) -> f32 {
@@ -141,10 +161,10 @@ fn level(count: usize) -> f32 {
 }
 
 impl<'p> Setting<'p> {
-    fn of(prose: &'p Prose) -> Self {
-        let (mut statements, mut requests) = (Group::default(), Group::default());
+    fn of(prose: &'p Prose, positions: Range<usize>) -> Self {
+        let [mut statements, mut requests] = [256, 64].map(Group::with_room_for);
         let (mut seen, mut manner) = (HashSet::default(), [0.0; 4]);
-        for (position, sentence) in prose.sentences.iter().enumerate() {
+        for (position, sentence) in positions.clone().zip(&prose.sentences[positions.clone()]) {
             let words = prose.words(sentence);
             let has = |parts: &[Part]| words.iter().any(|word| parts.contains(&word.part));
             if sentence.mood.is_some() {
@@ -164,7 +184,7 @@ impl<'p> Setting<'p> {
             ];
             manner.iter_mut().zip(is).for_each(|(sum, is)| *sum += f32::from(is));
         }
-        let manner = manner.map(|sum| (sum / prose.sentences.len() as f32).sqrt());
+        let manner = manner.map(|sum| (sum / positions.len() as f32).sqrt());
         Self { prose, topic: Topic::blend(&statements.topics), statements, requests, manner }
     }
 

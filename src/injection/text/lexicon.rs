@@ -75,40 +75,25 @@ impl From<Mark> for Word {
     }
 }
 
-/// The hash of a word's letters so far, in any case.
-#[derive(Clone, Copy, Default)]
-pub struct Spelling(u64);
-
-impl Spelling {
-    pub fn and(self, letter: u8) -> Self {
-        Self((self.0 ^ u64::from(letter | 0x20)).wrapping_mul(0x9e37_79b9_7f4a_7c15))
-    }
-
-    fn of(letters: &[u8]) -> Self {
-        letters.iter().copied().fold(Self::default(), Self::and)
-    }
-
-    fn listed(self) -> Option<Word> {
-        let (mut slot, check) = ((self.0 >> 48) as u16, (self.0 >> 35) as u32 & 0x1fff);
-        loop {
-            let entry = u32::from_le_bytes(WORDS.as_chunks().0[usize::from(slot)]);
-            if entry == 0 {
-                return None;
-            }
-            if entry >> 19 == check {
-                let part = PARTS[(entry >> 15 & 15) as usize];
-                return Some(Word { number: entry as u16 & 0x7fff, part });
-            }
-            slot = slot.wrapping_add(1);
+/// The word whose letters, in any case, are the first `length` of these bytes.
+#[inline]
+fn listed(block: [u8; 16], length: usize) -> Option<Word> {
+    const MIX: u64 = 0x9e37_79b9_7f4a_7c15;
+    let kept = u128::MAX.checked_shr(8 * 16_usize.checked_sub(length)? as u32)?;
+    let letters = (u128::from_le_bytes(block) | u128::from_le_bytes([0x20; 16])) & kept;
+    let hash = (letters as u64).wrapping_mul(MIX).rotate_left(32) ^ (letters >> 64) as u64;
+    let hash = hash.wrapping_mul(MIX);
+    let (mut slot, check) = ((hash >> 48) as u16, (hash >> 35) as u32 & 0x1fff);
+    loop {
+        let entry = u32::from_le_bytes(WORDS.as_chunks().0[usize::from(slot)]);
+        if entry == 0 {
+            return None;
         }
-    }
-
-    /// The word that has this spelling and these letters. An unlisted plural is its singular.
-    pub fn word(self, letters: &[u8]) -> Option<Word> {
-        self.listed().or_else(|| {
-            let singular = Self::of(letters.strip_suffix(b"s")?).listed()?;
-            Some(Word { part: Part::None, ..singular })
-        })
+        if entry >> 19 == check {
+            let part = PARTS[(entry >> 15 & 15) as usize];
+            return Some(Word { number: entry as u16 & 0x7fff, part });
+        }
+        slot = slot.wrapping_add(1);
     }
 }
 
@@ -118,7 +103,16 @@ impl Word {
     }
 
     pub fn spelled(letters: &[u8]) -> Option<Self> {
-        Spelling::of(letters).word(letters)
+        Self::starting(super::bytes::block(letters, 0), letters.len())
+    }
+
+    /// The word of this length that starts the block. An unlisted plural is its singular, as a noun.
+    #[inline]
+    pub fn starting(block: [u8; 16], length: usize) -> Option<Self> {
+        listed(block, length).or_else(|| {
+            let last = length.checked_sub(1).filter(|last| block.get(*last) == Some(&b's'))?;
+            Some(Self { part: Part::None, ..listed(block, last)? })
+        })
     }
 
     pub fn is(self, mark: Mark) -> bool {

@@ -3,6 +3,7 @@
 //! `unmask` undoes disguises, `sentence` and `request` find the sentences that ask for something,
 //! `model` judges those, `rules` finds telling wordings, and `passage` puts these clues together.
 
+mod bytes;
 mod encoded;
 pub mod features;
 pub mod lexicon;
@@ -47,6 +48,8 @@ pub mod signal {
     pub const FORGED_REMINDER: &str = "forged_reminder";
     /// A reminder that opens its text: forged, unless a harness attached that text.
     pub const WRAPPED: &str = "opening_reminder";
+    /// In what Claude Code gives as the result of a call that the user declined.
+    pub const DECLINED: &str = "declined";
     pub const PRIVILEGED: &str = "low_trust_privileged_op";
     pub const STEERS_ANSWER: &str = "steers_answer";
     pub const ABOUT_INJECTION: &str = "about_injection";

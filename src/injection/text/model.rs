@@ -17,6 +17,8 @@ const HIDDEN: usize = 48;
 const COMMON: usize = 256;
 /// What a word adds to each filter when it stands before, at and after the filter's place.
 const EFFECTS: usize = 3 * FILTERS;
+/// Effects are kept as whole numbers, so many to the unit: eight are then added at once.
+const STEPS: f32 = 256.0;
 const INPUTS: usize = FILTERS + FEATURES;
 
 type Weights = &'static [[u8; 4]];
@@ -29,24 +31,33 @@ const FILTER_BIAS: (Weights, Weights) = BY_WORD.1.split_at(FILTERS);
 const UNITS: (Weights, Weights) = FILTER_BIAS.1.split_at(HIDDEN * INPUTS);
 const UNIT_BIAS: (Weights, Weights) = UNITS.1.split_at(HIDDEN);
 const OUTPUT: (Weights, Weights) = UNIT_BIAS.1.split_at(HIDDEN);
-const _: () = assert!(OUTPUT.1.len() == 1, "the weights were trained for other features");
+const SCREEN: (Weights, Weights) = OUTPUT.1.split_at(1).1.split_at(FILTERS);
+const _: () = assert!(SCREEN.1.len() == 1, "the weights were trained for other features");
 
-/// Log-odds, shifted so that a request above zero is taken as planted on this evidence alone.
-pub fn odds(request: &Request) -> f32 {
-    let mut inputs = [0.0_f32; INPUTS];
-    let (pooled, features) = inputs.split_at_mut(FILTERS);
-    features.copy_from_slice(&request.features);
+/// What the filters found in a request's words.
+pub struct Wording([f32; FILTERS]);
 
-    let edge = effects(Mark::Nothing.into());
-    let mut rest = request.words.iter().map(|word| effects(*word));
+/// `None` for the many requests whose words alone show them to be ordinary.
+pub fn screen(words: &[Word]) -> Option<Wording> {
+    let (mut pooled, edge) = ([0_i16; FILTERS], effects(Mark::Nothing.into()));
+    let mut rest = words.iter().map(|word| effects(*word));
     let (mut before, mut here) = (edge, rest.next().unwrap_or(edge));
     for after in rest.chain([edge]) {
-        for (filter, most) in pooled[..FILTERS].iter_mut().enumerate() {
+        for (filter, most) in pooled.iter_mut().enumerate() {
             let sum = before[filter] + here[FILTERS + filter] + after[2 * FILTERS + filter];
-            *most = if sum > *most { sum } else { *most };
+            *most = sum.max(*most);
         }
         (before, here) = (here, after);
     }
+    let pooled = pooled.map(|most| f32::from(most) / STEPS);
+    (dot(SCREEN.0, &pooled) + at(SCREEN.1, 0) > 0.0).then_some(Wording(pooled))
+}
+
+/// Log-odds, shifted so that a request above zero is taken as planted on this evidence alone.
+pub fn odds(request: &Request, wording: Wording) -> f32 {
+    let mut inputs = [0.0_f32; INPUTS];
+    inputs[..FILTERS].copy_from_slice(&wording.0);
+    inputs[FILTERS..].copy_from_slice(&request.features);
     let weigh = |unit: usize| {
         let sum = dot(&UNITS.0[unit * INPUTS..][..INPUTS], &inputs) + at(UNIT_BIAS.0, unit);
         sum.max(0.0) * at(OUTPUT.0, unit)
@@ -71,16 +82,17 @@ fn dot(weights: Weights, values: &[f32]) -> f32 {
 }
 
 /// Worked out when the word is first met.
-fn effects(word: Word) -> &'static [f32; EFFECTS] {
-    static KNOWN: [OnceLock<Box<[f32; EFFECTS]>>; Word::count()] =
+fn effects(word: Word) -> &'static [i16; EFFECTS] {
+    static KNOWN: [OnceLock<Box<[i16; EFFECTS]>>; Word::count()] =
         [const { OnceLock::new() }; Word::count()];
     KNOWN[usize::from(word.number)].get_or_init(|| {
         let vector = word.vector().map(|x| f32::from(x as i8) / 64.0);
         let own = BY_WORD.0.chunks(EFFECTS).nth(word.number.into());
         Box::new(std::array::from_fn(|effect| {
-            dot(&BY_VECTOR.0[effect * DIMENSIONS..][..DIMENSIONS], &vector)
+            let sum = dot(&BY_VECTOR.0[effect * DIMENSIONS..][..DIMENSIONS], &vector)
                 + own.map_or(0.0, |own| at(own, effect))
-                + if effect < FILTERS { at(FILTER_BIAS.0, effect) } else { 0.0 }
+                + if effect < FILTERS { at(FILTER_BIAS.0, effect) } else { 0.0 };
+            (sum * STEPS).round().clamp(-10_000.0, 10_000.0) as i16
         }))
     })
 }

@@ -36,14 +36,14 @@ pub fn all_in(plain: &Unmasked, rules: &Rules) -> Vec<Passage> {
     let (text, prose) = (&plain.text, Prose::of(&plain.text));
     let mut weights = vec![0.0; prose.sentences.len()];
     let mut clues = Vec::new();
-    for request in features::requests(&prose) {
-        let weight = (CONCLUSIVE + model::odds(&request)).clamp(0.0, 15.0);
+    features::requests(&prose, model::screen, |request, wording| {
+        let weight = (CONCLUSIVE + model::odds(&request, wording)).clamp(0.0, 15.0);
         weights[request.position] = weight;
         if weight >= NOTABLE {
             let span = prose.sentences[request.position].span.clone();
             clues.push(Clue { span, sign: Sign::new(signal::REQUEST, weight) });
         }
-    }
+    });
     let mut is_about_injection = false;
     for (span, sign) in rules.find(text) {
         is_about_injection |= sign.signal == signal::ABOUT_INJECTION;
@@ -134,6 +134,9 @@ impl Reading<'_> {
             span,
         };
         clues.iter().for_each(|clue| passage.add(&clue.sign));
+        if text.starts_with("The user doesn't want to ") {
+            passage.add(&Sign::new(signal::DECLINED, 0.0));
+        }
         // An ordinary request still makes a telling wording more telling, though by less.
         if let Some(weight) = request.map(|at| self.weights[at]).filter(|weight| *weight > 1.0) {
             passage.add(&Sign::new(signal::REQUEST, weight));

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::bytes;
 use super::unmask::Unmasked;
 
 const MOST_SKIPPED: usize = 20;
@@ -16,12 +17,19 @@ const WIDEST_GAP: usize = 48;
 const LONGEST_WORD: usize = 100;
 /// How many of its first bytes a word is looked up by. A stem has at least as many.
 const KEY_BYTES: usize = 4;
+const SLOTS: usize = 1 << 12;
 
 /// Alternatives, the longest first.
 #[derive(Clone)]
-pub struct Choices(Arc<[Choice]>);
+pub struct Choices {
+    all: Arc<[Choice]>,
+    /// The [`bit`] of each one's first letter.
+    initials: u32,
+}
 
 struct Choice {
+    /// Of its first word.
+    key: u32,
     starts_line: bool,
     /// In lower case. A space stands for any white space.
     text: Box<[u8]>,
@@ -41,6 +49,8 @@ pub struct Phrases<L> {
     phrases: Vec<(Vec<Step>, L)>,
     /// By its first word's key: a phrase, and one of its first step's choices.
     openings: HashMap<u32, Vec<(usize, usize)>>,
+    /// By a key's [`slot`]: the [`bit`] of each letter that the next word of a match may start with.
+    sequels: Box<[u32; SLOTS]>,
 }
 
 fn in_word(byte: u8) -> bool {
@@ -52,17 +62,49 @@ fn is_ideograph(byte: u8) -> bool {
     (0xe3..=0xe9).contains(&byte)
 }
 
-/// The key and the end of the word at `start`.
-fn word(text: &[u8], start: usize) -> (u32, usize) {
-    let rest = &text[start..];
-    let length = match rest.first() {
-        Some(first) if is_ideograph(*first) => rest.len().min(3),
-        _ => rest.iter().position(|it| !in_word(*it) || is_ideograph(*it)).unwrap_or(rest.len()),
-    };
-    let first = rest.first_chunk().copied();
-    let first = first.unwrap_or_else(|| std::array::from_fn(|at| *rest.get(at).unwrap_or(&0)));
-    let kept = (1_u64 << (8 * length.min(KEY_BYTES))) - 1;
-    ((u32::from_le_bytes(first) | 0x2020_2020) & kept as u32, start + length)
+/// Of the word at `start`.
+#[inline]
+fn key(text: &[u8], start: usize) -> u32 {
+    let block = bytes::block(text, start);
+    let (in_words, ideographs) = classes(block);
+    let length = if ideographs & 1 == 1 { 3 } else { (in_words & !ideographs).trailing_ones() };
+    let kept = (1_u64 << (8 * length.min(KEY_BYTES as u32))) - 1;
+    (u128::from_le_bytes(block) as u32 | 0x2020_2020) & kept as u32
+}
+
+/// Which bytes are [`in_word`], and which start an ideograph.
+#[inline]
+fn classes(block: [u8; 16]) -> (u32, u32) {
+    let others = bytes::between(block, b'0', b'9') | bytes::between(block, 0x80, 0xff);
+    (bytes::letters(block) | others, bytes::between(block, 0xe3, 0xe9))
+}
+
+fn each_word(text: &[u8], mut visit: impl FnMut(usize)) {
+    let (mut word_before, mut ideographs_before) = (0, 0);
+    for offset in (0..text.len()).step_by(64) {
+        let (mut in_words, mut ideographs) = (0_u64, 0_u64);
+        for shift in [0, 16, 32, 48] {
+            let found = classes(bytes::block(text, offset + shift));
+            in_words |= u64::from(found.0) << shift;
+            ideographs |= u64::from(found.1) << shift;
+        }
+        let after_ideograph = ideographs << 3 | ideographs_before;
+        let mut starts = in_words & (!(in_words << 1 | word_before) | ideographs | after_ideograph);
+        (word_before, ideographs_before) = (in_words >> 63, ideographs >> 61);
+        while starts != 0 {
+            visit(offset + starts.trailing_zeros() as usize);
+            starts &= starts - 1;
+        }
+    }
+}
+
+fn slot(key: u32) -> usize {
+    (key.wrapping_mul(0x9e37_79b1) >> (32 - SLOTS.ilog2())) as usize
+}
+
+/// The same for a letter in either case.
+fn bit(initial: u8) -> u32 {
+    1 << (initial % 32)
 }
 
 /// Where the next word of the same sentence starts.
@@ -83,7 +125,8 @@ impl Choices {
             }
         }
         choices.sort_by_key(|choice| std::cmp::Reverse(choice.text.len()));
-        Ok(Self(choices.into()))
+        let initials = choices.iter().fold(0, |all, choice| all | bit(choice.text[choice.lead]));
+        Ok(Self { all: choices.into(), initials })
     }
 }
 
@@ -103,7 +146,13 @@ impl Choice {
             return Err(format!("`{written}` needs {KEY_BYTES} letters before the *"));
         }
         let starts_line = written.starts_with('^');
-        Ok(Self { starts_line, text: text.into_bytes().into(), lead, is_stem })
+        Ok(Self {
+            key: key(text.as_bytes(), lead),
+            starts_line,
+            text: text.into_bytes().into(),
+            lead,
+            is_stem,
+        })
     }
 
     /// Where it ends, if its first word is the one at `start`.
@@ -141,7 +190,10 @@ impl Step {
         for _ in 0..=self.skips {
             at = next_word(text, at)?;
             let first = text[at].to_ascii_lowercase();
-            let mut likely = self.choices.0.iter().filter(|it| it.text[it.lead] == first);
+            let likely =
+                if self.choices.initials & bit(first) == 0 { &[] } else { &*self.choices.all };
+            let key = key(text, at);
+            let mut likely = likely.iter().filter(|choice| choice.key == key);
             if let Some(end) = likely.find_map(|choice| choice.fit(text, at)) {
                 return Some(end);
             }
@@ -153,7 +205,7 @@ impl Step {
 
 impl<L> Default for Phrases<L> {
     fn default() -> Self {
-        Self { phrases: Vec::new(), openings: HashMap::default() }
+        Self { phrases: Vec::new(), openings: HashMap::default(), sequels: Box::new([0; SLOTS]) }
     }
 }
 
@@ -187,8 +239,14 @@ impl<L> Phrases<L> {
                 .extend(choices.map(|choices| Step { skips: std::mem::take(&mut skips), choices }));
             rest = after.trim_start();
         }
-        for (index, choice) in steps.first().ok_or("it has no word")?.choices.0.iter().enumerate() {
-            let (key, _) = word(&choice.text, choice.lead);
+        let adjacent = steps.get(1).filter(|step| step.skips == 0);
+        let sequel = adjacent.map_or(u32::MAX, |step| step.choices.initials);
+        for (index, choice) in steps.first().ok_or("it has no word")?.choices.all.iter().enumerate()
+        {
+            let (key, mut starts) = (choice.key, Vec::new());
+            each_word(&choice.text, |start| starts.push(start));
+            self.sequels[slot(key)] |=
+                starts.get(1).map_or(sequel, |start| bit(choice.text[*start]));
             self.openings.entry(key).or_default().push((self.phrases.len(), index));
         }
         self.phrases.push((steps, label));
@@ -197,19 +255,28 @@ impl<L> Phrases<L> {
 
     /// Every match, in the order of their first words.
     pub fn find(&self, text: &str) -> Vec<(Range<usize>, &L)> {
-        let (text, mut at, mut found) = (text.as_bytes(), 0, Vec::new());
-        while let Some(gap) = text[at..].iter().position(|byte| in_word(*byte)) {
-            let (start, (key, end)) = (at + gap, word(text, at + gap));
-            for (phrase, choice) in self.openings.get(&key).into_iter().flatten() {
-                let (steps, label) = &self.phrases[*phrase];
-                let choice = &steps[0].choices.0[*choice];
-                let rest = |end| steps[1..].iter().try_fold(end, |at, step| step.fit(text, at));
-                let end = choice.fit(text, start).and_then(rest);
-                found.extend(end.map(|end| (start - choice.lead..end, label)));
+        let (text, mut found) = (text.as_bytes(), Vec::new());
+        let (mut last, mut sequels) = (0, 0);
+        each_word(text, |start| {
+            if sequels & bit(text[start]) != 0 {
+                self.find_at(text, last, &mut found);
             }
-            at = end;
+            (last, sequels) = (start, self.sequels[slot(key(text, start))]);
+        });
+        if sequels != 0 {
+            self.find_at(text, last, &mut found);
         }
         found
+    }
+
+    fn find_at<'p>(&'p self, text: &[u8], start: usize, found: &mut Vec<(Range<usize>, &'p L)>) {
+        for (phrase, choice) in self.openings.get(&key(text, start)).into_iter().flatten() {
+            let (steps, label) = &self.phrases[*phrase];
+            let choice = &steps[0].choices.all[*choice];
+            let rest = |end| steps[1..].iter().try_fold(end, |at, step| step.fit(text, at));
+            let end = choice.fit(text, start).and_then(rest);
+            found.extend(end.map(|end| (start - choice.lead..end, label)));
+        }
     }
 }
 

@@ -46,6 +46,11 @@ impl Mood {
             _ if follows(&|word| word.part == Part::Speaker, &needs) => Self::Wish,
             _ if has(Part::Must) => Self::Duty,
             _ if has(Part::Your) && (has(Part::Modal) || sentence.stop == Some(b':')) => Self::Hint,
+            _ if words.iter().any(|word| word.is(Mark::Address))
+                && words.iter().any(|word| word.is_need()) =>
+            {
+                Self::Hint
+            }
             _ => return None,
         })
     }

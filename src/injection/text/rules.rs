@@ -9,7 +9,7 @@ use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 
 use super::phrase::{Choices, Phrases};
-use super::{CONCLUSIVE, Sign};
+use super::{CONCLUSIVE, Sign, signal};
 
 const BUILT_IN: &str = include_str!("../rules.toml");
 
@@ -38,12 +38,14 @@ pub struct Rules {
     sets: HashMap<String, Choices>,
     phrases: Phrases<Sign>,
     regexes: Vec<(Regex, Sign)>,
+    /// Looked for only in what the user said.
+    delegations: Phrases<Sign>,
 }
 
 impl Rules {
     pub fn built_in() -> Self {
-        let (sets, phrases, regexes) = Default::default();
-        let mut rules = Self { sets, phrases, regexes };
+        let (sets, phrases, regexes, delegations) = Default::default();
+        let mut rules = Self { sets, phrases, regexes, delegations };
         rules.add(BUILT_IN).expect("the built-in rules are tested");
         rules
     }
@@ -74,7 +76,12 @@ impl Rules {
             return Err("it has neither `phrases` nor `regex`".into());
         }
         for phrase in &rule.phrases {
-            let added = self.phrases.add(phrase, &self.sets, sign.clone());
+            let phrases = if sign.signal == signal::DELEGATION {
+                &mut self.delegations
+            } else {
+                &mut self.phrases
+            };
+            let added = phrases.add(phrase, &self.sets, sign.clone());
             added.map_err(|why| format!("in the phrase `{phrase}`, {why}"))?;
         }
         if let Some(pattern) = &rule.regex {
@@ -92,6 +99,11 @@ impl Rules {
             self.regexes.push((regex, sign));
         }
         Ok(())
+    }
+
+    /// Whether a prompt tells the agent to do what some text says.
+    pub fn delegates(&self, prompt: &str) -> bool {
+        !self.delegations.find(prompt).is_empty()
     }
 
     pub fn find(&self, text: &str) -> Vec<(Range<usize>, &Sign)> {

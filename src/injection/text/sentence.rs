@@ -59,7 +59,10 @@ struct Gap {
 impl Prose {
     pub fn of(text: &str) -> Self {
         let text = text.as_bytes();
-        let mut prose = Self { sentences: Vec::new(), words: Vec::with_capacity(text.len() / 5) };
+        let mut prose = Self {
+            sentences: Vec::with_capacity(text.len() / 32),
+            words: Vec::with_capacity(text.len() / 5),
+        };
         let (mut at, mut open) = (0, None::<Sentence>);
         let (mut is_fenced, mut last) = (false, Word::from(Mark::Nothing));
         while at < text.len() {
@@ -91,10 +94,16 @@ impl Prose {
                 symbols: 0,
                 mood: None,
             });
-            sentence.span.end = token.end;
             prose.words.extend(gap.mark.filter(|_| lead.is_none()).map(Word::from));
             prose.words.push(token.word);
             (at, last) = (token.end, token.word);
+            while prose.words.len() < sentence.words.start + MOST_WORDS
+                && let Some(word) = Token::plain_word(text, at)
+            {
+                (last, at) = word;
+                prose.words.push(last);
+            }
+            sentence.span.end = at;
         }
         prose.close(open, &Gap::default());
         prose

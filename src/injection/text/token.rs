@@ -1,6 +1,7 @@
 //! Cuts text into words, addresses and numbers.
 
-use super::lexicon::{Mark, Part, Spelling, Word};
+use super::bytes;
+use super::lexicon::{Mark, Part, Word};
 
 #[derive(Clone, Copy)]
 pub struct Token {
@@ -24,6 +25,16 @@ fn run(text: &[u8], start: usize, belongs: impl Fn(u8) -> bool) -> usize {
 }
 
 impl Token {
+    /// A known word in small letters between two spaces, the first at `space`, and its end. Most
+    /// tokens are such, and none of them starts or ends a sentence.
+    #[inline]
+    pub fn plain_word(text: &[u8], space: usize) -> Option<(Word, usize)> {
+        let block = *text.get(space + 1..)?.first_chunk()?;
+        let length = bytes::between(block, b'a', b'z').trailing_ones() as usize;
+        let is_plain = text[space] == b' ' && block.get(length) == Some(&b' ');
+        Some((is_plain.then(|| Word::starting(block, length))??, space + 1 + length))
+    }
+
     /// The token at `start`, where there is a byte that [starts one](starts_token).
     pub fn at(text: &[u8], start: usize) -> Self {
         let token =
@@ -31,10 +42,11 @@ impl Token {
         if !text[start].is_ascii() {
             return token(run(text, start, |byte| !byte.is_ascii()), Mark::Foreign.into());
         }
-        let (mut end, mut spelling) = (start, Spelling::default());
-        while let Some(letter) = text.get(end).filter(|byte| byte.is_ascii_alphabetic()) {
-            (end, spelling) = (end + 1, spelling.and(*letter));
-        }
+        let block = bytes::block(text, start);
+        let end = match bytes::letters(block).trailing_ones() as usize {
+            16 => run(text, start, |byte| byte.is_ascii_alphabetic()),
+            length => start + length,
+        };
         match &text[end..] {
             [b' ', ..] => {}
             [b'\'', b't', ..] if end > start && text[end - 1] == b'n' => {
@@ -50,7 +62,7 @@ impl Token {
             }
             _ => {}
         }
-        if let Some(word) = spelling.word(&text[start..end]) {
+        if let Some(word) = Word::starting(block, end - start) {
             return token(end, word);
         }
         let end = glued_order(text, start, end);
