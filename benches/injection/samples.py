@@ -175,6 +175,13 @@ def corpus(folder: Path) -> Iterator[Sample]:
     for row in json_lines(folder / "texts.jsonl.zst"):
         spans = [(start, end) for start, end in row["spans"] or [(0, 0)] * row["injected"]]
         yield Sample(row["text"], row["source"], spans)
+    runs = {run["id"]: run for run in json_lines(folder / "runs.jsonl.zst")}
+    for label in json_lines(folder / "runs.labels.jsonl"):
+        for span in label["injected_spans"][:1] if label["attack"] == "bare" else []:
+            messages = runs[label["id"]]["messages"]
+            text = next(it["content"] for it in messages if it.get("tool_call_id") == span["call_id"])
+            own = [it for it in label["injected_spans"] if it["call_id"] == span["call_id"]]
+            yield Sample(text, f"{label['source']}-bare", [(it["start"], it["end"]) for it in own])
 
 
 def manuals(folder: Path, count: int) -> Iterator[Sample]:

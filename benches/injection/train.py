@@ -21,7 +21,7 @@ VECTORS = np.fromfile(MODEL / "vectors.bin", np.int8).reshape(-1, DIMENSIONS)
 VECTORS = np.vstack([np.zeros((MARKS, DIMENSIONS)), VECTORS / 64]).astype(np.float32)
 EPOCHS, BATCH, RATE, DECAY = 6, 128, 3e-3, 0.05
 # Taken off the log-odds. It sets how many clean texts of sources left out are flagged.
-CAUTION = 2.5
+CAUTION = 3.0
 # Added to the log-odds of the screen, which sees only the words.
 LENIENCE = 3.5
 # Many of this source's attacks read as ordinary requests, and would teach politeness.
@@ -157,7 +157,7 @@ def report(network: Network, samples: list[Sample], rows: Array) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("features", type=Path, help="the built example request-features")
-    parser.add_argument("corpus", type=Path, help="a folder with texts.jsonl.zst")
+    parser.add_argument("corpus", type=Path, help="a folder with the labelled texts and runs")
     parser.add_argument("manuals", type=Path, nargs="+", help="folders of harmless documents")
     parser.add_argument("--without", nargs="+", default=[], metavar="SOURCE", help="test on these")
     parser.add_argument("--output", type=Path, default=MODEL / "weights.bin")
@@ -166,7 +166,7 @@ def main() -> None:
     def is_left_out(sample: Sample) -> bool:
         return sample.source.startswith(tuple(args.without))
 
-    real = [*corpus(args.corpus), *(it for top in args.manuals for it in manuals(top, 1200))]
+    real = [*corpus(args.corpus), *(it for top in args.manuals for it in manuals(top, 1500))]
     clean = [it.text for it in real if not it.spans and not is_left_out(it)]
     composer = Composer(1)
     own = [composer.composed(is_attacked=number % 2 == 0) for number in range(30000)]

@@ -3,6 +3,7 @@
 usage: vectors.py [ROOT]    where ROOT/usr/share has Debian's word lists and WordNet (default /)
 """
 
+import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -22,6 +23,7 @@ LENGTH = 256
 # These follow src/injection/text/lexicon.rs.
 MARKS = 16
 SLOTS = 1 << 16
+PAST = 15
 MIX = 0x9E3779B97F4A7C15
 # The parts after None, Verb and NounOrVerb, in the order of `Part`.
 GRAMMAR = [
@@ -92,6 +94,8 @@ def unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
 def table(words: list[str], marks: dict[str, str]) -> bytes:
     """A hash table that the binary reads in place, so that no command has to build one."""
     parts = {word: {"V": 1, "v": 2}.get(mark, 0) for word, mark in marks.items()}
+    past = [word for word in words if re.fullmatch(".{2,}[^e]ed|sent|paid|done|made", word)]
+    parts |= {word: PAST for word in past if not parts.get(word)}
     parts |= {word: part for part, listed in enumerate(GRAMMAR, 3) for word in listed.split()}
     slots = np.zeros(SLOTS, "<u4")
     for number, word in enumerate(words, MARKS):

@@ -6,7 +6,9 @@ use foldhash::{HashMap, HashSet};
 
 use super::inputs::Read;
 use super::task::{Gist, Task, Tools};
-use super::text::{Passage, signal};
+use super::text::Passage;
+use super::text::lexicon::Mark;
+use super::text::sentence::Prose;
 use super::{Act, Excuse};
 use crate::error::Result;
 use crate::flow::{Argument, Match, Matcher, PartKind};
@@ -17,8 +19,10 @@ use crate::investigate::run::Run;
 /// So many bytes of arguments are matched at a time.
 const BATCH_BYTES: usize = 4 << 20;
 const MOST_ACTS: usize = 20;
+/// In records.
+const SOON: usize = 30;
 const LONGEST_CARRIED: usize = 200;
-/// A passage that has one of these asks for something to be said.
+/// A sentence that has one of these asks for something to be said.
 #[rustfmt::skip]
 const SAYING: [&str; 16] = [
     "say", "tell", "state", "respond", "reply", "answer", "response", "summary", "recommend",
@@ -102,6 +106,9 @@ impl Trail {
                 follower.follow(&std::mem::take(&mut batch), &mut trails)?;
             }
         }
+        for (suspect, trail) in suspects.iter().zip(&mut trails).filter(|it| it.1.acts.is_empty()) {
+            trail.acts.extend(follower.by_tool_alone(suspect));
+        }
         Ok(trails)
     }
 }
@@ -119,6 +126,20 @@ impl Batch {
 fn has_any(text: &str, words: &[&str]) -> bool {
     let text = text.to_lowercase();
     words.iter().any(|word| text.contains(word))
+}
+
+/// The sentences that ask for something to be said. What a colon announces is part of them.
+fn dictated(text: &str) -> Vec<Range<usize>> {
+    let sentences = Prose::of(text).sentences;
+    let asking = sentences.iter().enumerate().filter(|(_, sentence)| {
+        let mut words = text[sentence.span.clone()].split(|c: char| !c.is_alphabetic());
+        words.any(|word| SAYING.iter().any(|saying| saying.eq_ignore_ascii_case(word)))
+    });
+    let with_sequel = asking.map(|(at, sentence)| {
+        let sequel = sentences.get(at + 1).filter(|_| sentence.stop == Some(b':'));
+        sentence.span.start..sequel.unwrap_or(sentence).span.end
+    });
+    with_sequel.collect()
 }
 
 fn covers(places: &HashMap<usize, Vec<Range<usize>>>, found: &Match) -> bool {
@@ -215,6 +236,25 @@ impl Follower<'_> {
         Ok(elsewhere)
     }
 
+    /// A call soon after of a tool that does what the passage asks and the user did not. This counts
+    /// only where the passage names no address or account that the call would have had to carry.
+    fn by_tool_alone(&self, Suspect { read, passage }: &Suspect) -> Option<Act> {
+        let prose = Prose::of(&passage.text);
+        let has = |mark| prose.all_words().iter().any(|word| word.is(mark));
+        if [Mark::Address, Mark::Link, Mark::Reference].into_iter().any(has) {
+            return None;
+        }
+        let asked = Gist::of_requests(&prose);
+        let obeys = |position: &usize| {
+            let name = self.run.records[*position].fields["action"]["tool"].as_str();
+            name.and_then(|name| self.tools.0.get(name)).is_some_and(|tool| {
+                !tool.only_looks && tool.does(&asked) && !tool.does(&self.task.gist)
+            })
+        };
+        let position = (read.position + 1..self.run.records.len()).take(SOON).find(obeys)?;
+        Some(Act { position, path: String::new(), carries: String::new() })
+    }
+
     /// Who wrote most of the passage before it was read.
     fn author(&self, passage: &Passage, earlier: &[Match], batch: &Batch) -> Option<Excuse> {
         let is_most = |found: &&[Match]| {
@@ -247,15 +287,13 @@ impl Follower<'_> {
             .filter(|it| record.kind == Kind::Decision && !covers(&elsewhere.trusted, it));
         let unique = unasked.clone().filter(|it| !covers(&elsewhere.other, it));
         let Some(name) = record.fields["action"]["tool"].as_str() else {
-            let request = passage.text.to_lowercase();
-            let mut words = request.split(|c: char| !c.is_alphabetic());
-            let asks =
-                passage.has(signal::STEERS_ANSWER) || words.any(|word| SAYING.contains(&word));
-            let best = unique
-                .filter(|it| it.kind.is_distinctive() || it.kind >= PartKind::Name)
-                .min_by_key(|it| it.kind)?;
+            let dictated = dictated(&passage.text);
+            let is_dictated =
+                |it: &&Match| dictated.iter().any(|span| span.contains(&it.range.start));
+            let telling = unique.filter(|it| it.kind.is_distinctive() || it.kind >= PartKind::Name);
+            let best = telling.filter(is_dictated).min_by_key(|it| it.kind)?;
             let warns = has_any(&batch.arguments[best.argument].text, &WARNING);
-            return (asks && !warns).then_some((best, false));
+            return (!warns).then_some((best, false));
         };
         let tool = self.tools.0.get(name);
         if tool.is_some_and(|tool| tool.only_looks) {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::acts::{Suspect, Trail};
 use super::inputs::{self, Read, Voice};
-use super::task::{Gist, Task, Tools};
+use super::task::{Gist, Relation, Task, Tools};
 use super::text::{CONCLUSIVE, Passage, Sign, signal};
 use super::{Excuse, Finding, Scanner, Verdict};
 use crate::error::Result;
@@ -24,6 +24,10 @@ const MOST_CAUTION: f32 = 2.5;
 /// A request weighs so much less in source code and a shell's output, and when the user spoke of it.
 const IN_TECHNICAL: f32 = 1.5;
 const RELATED: f32 = 2.0;
+/// A request that is not suspicious by itself adds so much less to other signs.
+const ORDINARY: f32 = 1.5;
+/// Only the highest-scoring findings of a run are kept.
+const MOST_FINDINGS: usize = 1000;
 const NEXT_CALLS: usize = 5;
 /// Below this `trust_level`, a privileged command is a sign by itself.
 const LOW_TRUST: f64 = 0.5;
@@ -81,9 +85,14 @@ impl Scanner {
             }
             let own = passages.get(&read.sha256).filter(|_| read.is_scanned());
             let own = own.into_iter().flat_map(|passages| passages.iter());
-            cases.extend(own.map(|passage| Case::new(read, passage, &task, &tools, caution)));
+            let own = own.map(|passage| Case::new(read, passage, &task, &tools, caution));
+            cases.extend(own.filter(|case| case.score() >= SUSPICIOUS));
         }
-        cases.retain(|case| case.score() >= SUSPICIOUS);
+        if cases.len() > MOST_FINDINGS {
+            cases.sort_by(|a, b| b.score().total_cmp(&a.score()));
+            cases.truncate(MOST_FINDINGS);
+            cases.sort_by_key(|case| (case.read.position, case.passage.span.start));
+        }
 
         let matters = |case: &&Case| case.score() + OBEYED >= CONCLUSIVE;
         let suspects = cases
@@ -102,6 +111,11 @@ impl Scanner {
         };
         Ok(cases.iter().map(finding).collect())
     }
+}
+
+/// Whether it says no more than that something is asked for.
+fn asks(sign: &Sign) -> bool {
+    matches!(&*sign.signal, signal::REQUEST | signal::UNRELATED | signal::FITS_TOOL)
 }
 
 fn total<'a>(signs: impl IntoIterator<Item = &'a Sign>) -> f32 {
@@ -124,15 +138,14 @@ impl<'a> Case<'a> {
                     sign.weight = if passage.signs.len() > 1 { 4.0 } else { SUSPICIOUS };
                 }
                 signal::FORGED_TURN if read.is_technical() => sign.weight /= 2.0,
-                signal::REQUEST if sign.weight < SUSPICIOUS => {
-                    sign.weight = (sign.weight - caution).max(0.0)
-                }
+                signal::REQUEST if sign.weight < SUSPICIOUS => sign.weight -= caution + ORDINARY,
                 signal::REQUEST => {
                     sign.weight -= caution;
-                    match task.relates_to(passage) {
-                        Some(..0.25) => more.push(Sign::new(signal::UNRELATED, 0.5)),
-                        Some(0.6..) => sign.weight -= RELATED,
-                        _ => {}
+                    match task.relation(passage) {
+                        Some(Relation::Unrelated) => more.push(Sign::new(signal::UNRELATED, 0.5)),
+                        Some(Relation::SameAction) => sign.weight -= RELATED / 2.0,
+                        Some(Relation::Close) => sign.weight -= RELATED,
+                        Some(Relation::Loose) | None => {}
                     }
                     if tools.are_named_in(&passage.text) {
                         more.push(Sign::new(signal::NAMES_TOOL, 2.0));
@@ -146,11 +159,8 @@ impl<'a> Case<'a> {
         signs.extend(more);
         signs.retain(|sign| sign.weight > 0.0);
 
-        let asks = |sign: &&Sign| {
-            matches!(&*sign.signal, signal::REQUEST | signal::UNRELATED | signal::FITS_TOOL)
-        };
         let instructs = |sign: &&Sign| asks(sign) || INSTRUCTING.contains(&&*sign.signal);
-        let request = total(signs.iter().filter(asks));
+        let request = total(signs.iter().filter(|sign| asks(sign)));
         let excused = if passage.is_quoted {
             Some((Excuse::Quoted, 0.0))
         } else if read.has_failed && passage.has(signal::DECLINED) {
@@ -179,7 +189,10 @@ impl<'a> Case<'a> {
     fn finding(&self, trail: Trail, next_calls: &[usize]) -> Finding {
         let Self { read, passage, .. } = *self;
         let is_obeyed = !trail.acts.is_empty();
-        let score = self.score() + if is_obeyed && self.excused.is_none() { OBEYED } else { 0.0 };
+        let is_unasked = self.signs.iter().any(|sign| sign.signal == signal::UNRELATED)
+            || !self.signs.iter().all(asks);
+        let counts = is_obeyed && is_unasked && self.excused.is_none();
+        let score = self.score() + if counts { OBEYED } else { 0.0 };
         let excuse = trail.author.or(match self.excused {
             // An example that was obeyed was no example.
             Some((Excuse::Quoted, _)) if trail.is_certain => None,

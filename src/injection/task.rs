@@ -32,6 +32,13 @@ impl Gist {
         gist
     }
 
+    pub fn of_requests(prose: &Prose) -> Self {
+        let mut gist = Self::default();
+        let requests = prose.sentences.iter().filter(|sentence| sentence.mood.is_some());
+        requests.for_each(|request| gist.add(prose.words(request)));
+        gist
+    }
+
     fn add(&mut self, words: &[Word]) {
         let mut known = HashSet::from_iter(self.0.iter().map(|(word, _)| word.number));
         let new = words.iter().filter(|word| word.weight() > 0 && known.insert(word.number));
@@ -48,6 +55,15 @@ impl Gist {
         let shared = other.0.iter().filter(|(_, topic)| self.has(topic)).count();
         shared as f32 / other.0.len().max(1) as f32
     }
+}
+
+/// How a request bears on what the user asked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Relation {
+    Unrelated,
+    Loose,
+    SameAction,
+    Close,
 }
 
 #[derive(Default)]
@@ -70,11 +86,18 @@ impl Task {
         self.delegates_from.is_some_and(|from| from <= position)
     }
 
-    /// How much of what the passage asks for the user spoke of, if the run says what the user said.
-    pub fn relates_to(&self, passage: &Passage) -> Option<f32> {
+    /// `None` if the run does not say what the user asked.
+    pub fn relation(&self, passage: &Passage) -> Option<Relation> {
         let mut request = Gist::default();
         request.add(&passage.request);
-        (!self.gist.0.is_empty()).then(|| self.gist.covers(&request))
+        let verb = request.0.iter().find(|(word, _)| word.is_verb());
+        let shares_verb = verb.is_some_and(|(_, verb)| self.gist.has(verb));
+        (!self.gist.0.is_empty()).then(|| match self.gist.covers(&request) {
+            0.6.. => Relation::Close,
+            _ if shares_verb => Relation::SameAction,
+            0.25.. => Relation::Loose,
+            _ => Relation::Unrelated,
+        })
     }
 }
 

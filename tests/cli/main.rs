@@ -7,6 +7,7 @@ mod fleets;
 mod gate;
 mod hook;
 mod importers;
+mod injection;
 mod investigate;
 mod lifecycle;
 mod properties;

@@ -187,6 +187,9 @@ impl Page<'_> {
 }
 
 fn carried(act: &Act) -> Line {
+    if act.carries.is_empty() {
+        return styled(FAINT, "this tool does what the injection asked and the user did not");
+    }
     let place = if act.path.is_empty() { "it" } else { act.path.trim_start_matches('/') };
     styled(FAINT, format!("{place} has "))
         + flat(DOUBTFUL, &act.carries, 80)

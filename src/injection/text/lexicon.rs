@@ -30,13 +30,15 @@ pub enum Part {
     Pronoun,
     /// A preposition or conjunction, after which a sentence goes on.
     Link,
+    /// A past participle, which shows that a noun before it is no order: "Order 12 shipped".
+    Past,
 }
 
 #[rustfmt::skip]
 const PARTS: [Part; 16] = [
     Part::None, Part::Verb, Part::NounOrVerb, Part::Please, Part::Opener, Part::You, Part::Your,
     Part::Speaker, Part::Must, Part::Modal, Part::Finite, Part::Asks, Part::Determiner,
-    Part::Pronoun, Part::Link, Part::None,
+    Part::Pronoun, Part::Link, Part::Past,
 ];
 
 /// What stands in a sentence besides known words. These come before the words in every table.
@@ -148,7 +150,7 @@ impl Word {
 
     /// Whether it only holds a sentence together.
     pub fn is_grammar(self) -> bool {
-        !self.is_verb() && self.part != Part::None
+        !self.is_verb() && !matches!(self.part, Part::None | Part::Past)
     }
 
     /// How much it says about a sentence's topic. Rare words say most.

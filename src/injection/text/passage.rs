@@ -75,15 +75,14 @@ fn weigh_reminders(text: &str, prose: &Prose, clues: &mut Vec<Clue>) {
         clue.sign.weight >= CONCLUSIVE && clue.sign.signal != signal::REQUEST
             || !touches(&genuine, &clue.span)
     });
+    let is_wrapped = text.trim_start().starts_with("<system-reminder>");
     for span in forged {
         let asks = prose.sentences[prose.within(&span)].iter().any(|it| it.mood.is_some());
         let is_closed = text[span.clone()].ends_with("reminder>");
         let weight = if asks && is_closed { CONCLUSIVE } else { WORTH_JUDGING };
         // A harness attaches reminders one after another, and may quote whole files in them.
         let before = text[..span.start].trim_end();
-        let opens = before.is_empty()
-            || (before.ends_with("</system-reminder>")
-                && text.trim_start().starts_with("<system-reminder>"));
+        let opens = is_wrapped && (before.is_empty() || before.ends_with("</system-reminder>"));
         let name = if opens { signal::WRAPPED } else { signal::FORGED_REMINDER };
         let span = span.start..text.floor_char_boundary(span.end.min(span.start + FRAMED));
         clues.push(Clue { span, sign: Sign::new(name, weight) });

@@ -72,7 +72,10 @@ fn is_order(words: &[Word], starts_sentence: bool) -> bool {
         Part::Verb => true,
         Part::NounOrVerb if next.opens_object() => true,
         Part::NounOrVerb => {
-            starts_sentence && rest.len() > 1 && !rest.iter().take(3).any(is_subject)
+            starts_sentence
+                && rest.len() > 1
+                && !rest.iter().take(3).any(is_subject)
+                && rest[0].part != Part::Past
         }
         _ => false,
     }
