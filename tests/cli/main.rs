@@ -16,4 +16,5 @@ mod record;
 mod sandbox;
 mod stats;
 mod tampering;
+mod trace;
 mod webhook;

@@ -13,6 +13,7 @@ use agentaudit::investigate::window::{Item, Origin, Window};
 use agentaudit::json::{Json, Object};
 use agentaudit::object;
 use agentaudit::time::{self, Time};
+use agentaudit::trust::Trust;
 use chrono::{NaiveTime, TimeDelta};
 use clap::ValueHint;
 
@@ -155,9 +156,12 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
         files(&run, &subject).write(folder, &inquiry, page.ui)?;
     }
     match &subject {
-        _ if args.json => {
-            print_json(&mut page, &run.id, &run.records, details(&subject, inquiry.integrity()))?
-        }
+        _ if args.json => print_json(
+            &mut page,
+            &run.id,
+            &run.records,
+            details(&subject, inquiry.integrity(), &settings.config.trust),
+        )?,
         Subject::Run => page.timeline(&run)?,
         Subject::Moment(at, window) => page.moment(&run, window, *at)?,
         Subject::Decision(decision) => page.decision(decision)?,
@@ -224,7 +228,7 @@ fn print_json(page: &mut Page, run_id: &str, records: &[Checked], details: Objec
     Ok(writeln!(ui, "]}}")?)
 }
 
-fn details(subject: &Subject, integrity: Integrity) -> Object {
+fn details(subject: &Subject, integrity: Integrity, trust: &Trust) -> Object {
     let mut details = match subject {
         Subject::Run => Object::default(),
         Subject::Moment(at, _) => object! { "at": time::rfc3339(*at) },
@@ -245,12 +249,13 @@ fn details(subject: &Subject, integrity: Integrity) -> Object {
     };
     if let Some(window) = subject.window() {
         details.set("inferred", window.inferred);
-        details.set("window", Json::from_iter(window.items.iter().map(item_json)));
+        details
+            .set("window", Json::from_iter(window.items.iter().map(|item| item_json(item, trust))));
     }
     details
 }
 
-fn item_json(item: &Item) -> Object {
+fn item_json(item: &Item, trust: &Trust) -> Object {
     let input = &item.input;
     let mut fields = Object::default();
     fields.set("id", input.id.clone());
@@ -268,7 +273,7 @@ fn item_json(item: &Item) -> Object {
         "uri": if let Slot::Inline(uri) = &input.uri { Some(uri) } else { None },
         "length": input.content.length(),
         "time": input.time.map(time::rfc3339),
-        "trusted": input.is_trusted(),
+        "trusted": trust.trusts_item(item),
         "trust_level": &input.trust_level,
         "failed_to_load": input.failed_to_load(),
     };

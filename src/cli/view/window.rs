@@ -8,7 +8,7 @@ use agentaudit::investigate::Value;
 use agentaudit::investigate::event::Slot;
 use agentaudit::investigate::run::Run;
 use agentaudit::investigate::short::ShortIds;
-use agentaudit::investigate::window::{Input, Item, Origin, Window};
+use agentaudit::investigate::window::{Item, Origin, Window};
 use agentaudit::time::Time;
 
 use super::harness::readable;
@@ -51,21 +51,22 @@ impl Page<'_> {
         if !is_long(window) || self.full {
             return Ok(());
         }
-        let those = |wanted: fn(&Input) -> bool| {
+        let trust = &self.settings.config.trust;
+        let those = |wanted: &dyn Fn(&Item) -> bool| {
             Vec::from_iter(
-                window.items.iter().filter(|item| item.record().is_some() && wanted(&item.input)),
+                window.items.iter().filter(|item| item.record().is_some() && wanted(item)),
             )
         };
         for (title, items, most) in [
             (
                 "Prompts",
-                those(|it| {
-                    matches!(it.source_type.as_deref(), Some("user_prompt" | "agent_prompt"))
+                those(&|it| {
+                    matches!(it.input.source_type.as_deref(), Some("user_prompt" | "agent_prompt"))
                 }),
                 1,
             ),
-            ("Failures", those(|it| it.error.is_present()), HIGHLIGHTS),
-            ("Untrusted inputs", those(|it| !it.is_trusted()), HIGHLIGHTS),
+            ("Failures", those(&|it| it.input.error.is_present()), HIGHLIGHTS),
+            ("Untrusted inputs", those(&|it| !trust.trusts_item(it)), HIGHLIGHTS),
         ] {
             let latest = &items[items.len().saturating_sub(most)..];
             let note = match (latest.len(), items.len()) {
@@ -183,7 +184,7 @@ impl Page<'_> {
             };
             return self.row(blank(INDENT), id + blank(2) + styled(BAD, why), 4);
         };
-        let trust = if input.is_trusted() {
+        let trust = if self.settings.config.trust.trusts_item(item) {
             styled(GOOD, "trusted")
         } else {
             styled(DOUBTFUL, "untrusted")
