@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::archive::append;
 use super::{FORMAT, Manifest, Member, Part, statement};
 use crate::error::{Error, IoContext, Result};
-use crate::evidence::{Checked, Field, Integrity, Lookup};
+use crate::evidence::{Checked, Field, Folding, Integrity, Lookup};
 use crate::format::hash::Hash;
 use crate::format::note::Signer;
 use crate::format::receipt::{Receipt, Statement};
@@ -167,8 +167,9 @@ impl Export<'_> {
         if !receipts.is_empty() {
             self.create(member(Part::Receipts), |out| Ok(out.write_all(&receipts)?))?;
         }
+        let folding = Folding::new(());
         let locate = |&(record, content): &(&Checked, &ContentRef)| match evidence
-            .root_of(record, content)?
+            .root_of(record, content, &folding)?
         {
             Some(root) => Ok(Some((content.sha256, root))),
             // Reading it notes the loss, unless a receipt accounts for that.

@@ -1,6 +1,6 @@
 //! What it takes to make a bundle from evidence, and to read one as evidence.
 
-use super::{Checked, Coverage, Evidence, Field, Lookup};
+use super::{Checked, Coverage, Evidence, Field, Folding, Lookup};
 use crate::error::Result;
 use crate::format::checkpoint::RecordProof;
 use crate::format::pack::Address;
@@ -21,8 +21,13 @@ impl Evidence {
     }
 
     /// Where this content is in its segment's pack, if it is there and has its hash.
-    pub fn root_of(&self, record: &Checked, cited: &ContentRef) -> Result<Option<Address>> {
-        self.reader(record).root_of(record.seq, cited)
+    pub fn root_of(
+        &self,
+        record: &Checked,
+        cited: &ContentRef,
+        folding: &Folding<()>,
+    ) -> Result<Option<Address>> {
+        self.reader(record).root_of(record.seq, cited, folding)
     }
 
     /// A bundle has only the cited records of other runs, which must not pass for all of those runs.

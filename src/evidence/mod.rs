@@ -6,7 +6,6 @@
 
 mod content;
 mod excerpts;
-mod fold;
 mod indexed;
 mod reader;
 mod runs;
@@ -21,7 +20,6 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 pub use self::content::Content;
-pub use self::fold::{Fold, Folding};
 pub use self::reader::Candidate;
 use self::shelf::Shelf;
 pub use self::sweep::{Citing, ContentMemory, Visit};
@@ -34,6 +32,7 @@ pub use crate::index::facts::RunSummary;
 use crate::index::keys::Query;
 pub use crate::index::keys::{Field, Lookup};
 use crate::verify::finding::{Finding, Verdict};
+pub use crate::verify::fold::{Fold, Folding};
 use crate::verify::store::Store;
 
 /// From best to worst.

@@ -192,9 +192,14 @@ impl SegmentReader {
         self.content.read(self.source(), self.segment()?, seq, cited.sha256, read)
     }
 
-    pub fn root_of(&self, seq: u64, cited: &ContentRef) -> Result<Option<Address>> {
+    pub fn root_of(
+        &self,
+        seq: u64,
+        cited: &ContentRef,
+        folding: &Folding<()>,
+    ) -> Result<Option<Address>> {
         let read = |pack: &Pack, root| {
-            Ok(pack.read(root, cited.sha256, cited.length, |_| {})?.then_some(root))
+            Ok(folding.read(pack, root, cited.sha256, cited.length)?.map(|()| root))
         };
         Ok(match self.content.read(self.source(), self.segment()?, seq, cited.sha256, read)? {
             Content::Present(root) => Some(root),
@@ -208,7 +213,7 @@ impl SegmentReader {
         cited: &ContentRef,
         folding: &Folding<F>,
     ) -> Result<Content<F>> {
-        let read = |pack: &Pack, root| folding.read(pack, root, cited);
+        let read = |pack: &Pack, root| folding.read(pack, root, cited.sha256, cited.length);
         self.content.read(self.source(), self.segment()?, seq, cited.sha256, read)
     }
 

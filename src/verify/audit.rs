@@ -10,8 +10,9 @@ use serde::Serialize;
 
 use super::anchor::Anchor;
 use super::anchoring::{self, Held};
+use super::content::Citation;
 use super::finding::{Fault, Finding, Verdict, verdict_of};
-use super::segment::{Citation, Segment};
+use super::segment::Segment;
 use super::store::{Span, Store};
 use super::survey::Survey;
 use crate::error::Result;

@@ -1,6 +1,6 @@
 //! Checking a store. This depends only on the format and on a read-only source of bytes.
 //!
-//! [`survey`] checks a segment's records against its seal, [`pack`] its content against those
+//! [`survey`] checks a segment's records against its seal, `content` its content against those
 //! records, [`audit`] the segments against each other and against anchors, and [`fleet`] that no
 //! store is missing. An [`excerpt`] stands in for a segment in a bundle.
 
@@ -8,9 +8,11 @@ pub mod anchor;
 mod anchoring;
 pub mod archived;
 pub mod audit;
+mod content;
 pub mod excerpt;
 pub mod finding;
 pub mod fleet;
+pub mod fold;
 pub mod log;
 pub mod pack;
 pub mod segment;

@@ -70,7 +70,7 @@ pub struct Catalogue {
 pub struct Reading {
     hasher: Sha256,
     length: u64,
-    spare_leaves: usize,
+    pub(super) spare_leaves: usize,
 }
 
 impl Default for Reading {

@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use quick_cache::sync::Cache;
 
+use super::pack::{Pack, Reading};
 use crate::error::Result;
 use crate::format::hash::Hash;
 use crate::format::pack::{Address, Child, MAX_DEPTH, Node};
-use crate::format::record::{ContentRef, MAX_STORED_BYTES};
-use crate::verify::pack::{Pack, Reading};
+use crate::format::record::MAX_STORED_BYTES;
 
 const REMEMBERED_STEPS: usize = 1 << 13;
 /// A shorter leaf is read again in less time than remembering it takes.
@@ -43,8 +43,16 @@ struct Progress<F> {
     fold: F,
 }
 
-/// The hash of the bytes before a node, then its pack and its entry there.
-type Step = (Hash, u64, [u8; 8]);
+/// All that decides what comes of a node, so that a value is sound here just if [`Pack::read`] says so.
+#[derive(PartialEq, Eq, Hash)]
+struct Step {
+    /// Of the bytes before it.
+    hash: Hash,
+    spare_leaves: usize,
+    depth: usize,
+    pack: u64,
+    entry: [u8; 8],
+}
 
 /// One [`Fold`], to be applied to many values.
 pub struct Folding<F> {
@@ -59,12 +67,18 @@ impl<F: Fold> Folding<F> {
         Self { start, after: Cache::new(REMEMBERED_STEPS) }
     }
 
-    /// The fold at the end of the value at `root`, if that is the content cited.
-    pub(super) fn read(&self, pack: &Pack, root: Address, cited: &ContentRef) -> Result<Option<F>> {
-        let (progress, limit) = (self.start.clone(), cited.length.min(MAX_STORED_BYTES));
+    /// The fold at the end of the value at `root`, if that has this hash and at most this length.
+    pub(crate) fn read(
+        &self,
+        pack: &Pack,
+        root: Address,
+        hash: Hash,
+        limit: u64,
+    ) -> Result<Option<F>> {
+        let (progress, limit) = (self.start.clone(), limit.min(MAX_STORED_BYTES));
         let mut walk = Walk { after: &self.after, pack, limit, progress, quoted: Vec::new() };
         let is_sound = walk.pass(Child { address: root, escaped: false }, 0, false)?
-            && walk.progress.hash == cited.sha256;
+            && walk.progress.hash == hash;
         Ok(is_sound.then(|| Arc::unwrap_or_clone(walk.progress).fold))
     }
 }
@@ -81,7 +95,9 @@ impl<F: Fold> Walk<'_, F> {
     /// False if the node is damaged, or makes the value too long. A string that JSON quotes is
     /// shared whole, so what is `in_string` is not worth remembering.
     fn pass(&mut self, child: Child, depth: usize, in_string: bool) -> Result<bool> {
-        let step = (self.progress.hash, self.pack.id(), child.to_bytes());
+        let (hash, spare_leaves) = (self.progress.hash, self.progress.reading.spare_leaves);
+        let step =
+            Step { hash, spare_leaves, depth, pack: self.pack.id(), entry: child.to_bytes() };
         let is_memorable = depth > 0 && !in_string;
         if is_memorable && let Some(known) = self.after.get(&step) {
             self.progress = known;
@@ -113,5 +129,37 @@ impl<F: Fold> Walk<'_, F> {
             self.after.insert(step, self.progress.clone());
         }
         Ok(true)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::pack::Frame;
+    use crate::verify::source::Folder;
+
+    #[test]
+    fn a_node_that_was_sound_higher_up_can_still_lie_too_deep() {
+        // Each list has the one before it and the leaf, and so stands for one more byte.
+        let (mut nodes, mut roots) = (Vec::new(), vec![Address::new(0, 0)]);
+        Node::Leaf(b"x").write(&mut nodes);
+        for below in 0..=MAX_DEPTH {
+            roots.push(Address::new(0, nodes.len()));
+            Node::List(&[roots[below], roots[0]].map(|it| it.0.to_le_bytes())).write(&mut nodes);
+        }
+        let (folder, mut frame) = (tempfile::tempdir().unwrap(), Vec::new());
+        Frame::write(&[], nodes.len(), &zstd::encode_all(&nodes[..], 1).unwrap(), &mut frame);
+        std::fs::write(folder.path().join("pack"), frame).unwrap();
+        let pack = Pack::open(&Folder::new(folder.path()), "pack").unwrap().unwrap();
+
+        let folding = Folding::new(());
+        for (lists, root) in roots.into_iter().enumerate() {
+            let hash = Hash::of("x".repeat(lists + 1));
+            let folded = folding.read(&pack, root, hash, 100).unwrap().is_some();
+            assert_eq!(
+                [folded, pack.read(root, hash, 100, |_| {}).unwrap()],
+                [lists <= MAX_DEPTH; 2]
+            );
+        }
     }
 }
