@@ -87,11 +87,7 @@ impl Export<'_> {
             return Ok(None);
         }
         // A bundle without what could not be read would look tampered with, or pass for the run.
-        let findings = inquiry.coverage().findings;
-        if let Some(why) = findings.iter().find(|finding| finding.kind == Fault::OutOfReach) {
-            return Err(Error::new(format!("the run cannot be read whole: {}", why.message))
-                .hint("export where that archive can be reached"));
-        }
+        inquiry.coverage().require_archives("export all of this run")?;
         exported.sealed_by.sort();
         exported.sealed_by.dedup();
 

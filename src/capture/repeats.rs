@@ -2,7 +2,7 @@
 
 use super::Entry;
 use crate::error::Result;
-use crate::evidence::{Checked, Evidence, Field, Integrity, Lookup};
+use crate::evidence::{Checked, Evidence, Field, Found, Integrity, Lookup};
 use crate::gate::Verdict;
 use crate::import::{Format, Recorded};
 use crate::investigate::hooked;
@@ -25,12 +25,15 @@ impl Matched {
     }
 }
 
+/// Altered records do not count, so importing again restores them.
+fn unaltered(Found { mut records, .. }: Found) -> Vec<Checked> {
+    records.retain(|record| record.integrity() != Integrity::Altered);
+    records
+}
+
 impl Before {
-    /// Altered records do not count, so importing again restores them.
     fn find(&self, lookups: &[Lookup]) -> Result<Vec<Checked>> {
-        let mut records = self.0.find(lookups)?.records;
-        records.retain(|record| record.integrity() != Integrity::Altered);
-        Ok(records)
+        self.0.find(lookups).map(unaltered)
     }
 
     pub fn mark_repeats(&self, entries: &mut [Entry], matched: &mut Matched) -> Result<()> {
@@ -41,7 +44,9 @@ impl Before {
             .iter()
             .map(|entry| Lookup::IdInRun { run: entry.draft.run_id(), id: entry.draft.id() })
             .collect();
-        let records = self.find(&lookups)?;
+        let found = self.0.find(&lookups)?;
+        found.coverage.require_archives("tell what is new in this file")?;
+        let records = unaltered(found);
         if records.is_empty() {
             return Ok(());
         }

@@ -5,6 +5,7 @@ use std::io::Write;
 use agentaudit::error::Result;
 use agentaudit::upkeep::Upkeep;
 use agentaudit::upkeep::plan::Plan;
+use agentaudit::verify::archived::HOW_TO_REACH;
 use agentaudit::verify::finding::{Fault, Finding};
 
 use super::{Status, Ui, verdict};
@@ -48,7 +49,7 @@ pub fn conclude(
             "list the store's earlier public keys, and this one, under trusted_keys in config.toml",
         );
     } else if obstacles.iter().any(|finding| finding.kind == Fault::OutOfReach) {
-        ui.hint("mount the archive, or set the AWS_ variables that reach it, and run this again");
+        ui.hint(HOW_TO_REACH);
     } else if obstacles
         .iter()
         .any(|finding| !finding.file.starts_with(store.writer.files.source.root()))

@@ -23,7 +23,7 @@ pub use self::content::Content;
 pub use self::reader::Candidate;
 use self::shelf::Shelf;
 pub use self::sweep::{Citing, ContentMemory, Visit};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::format::checkpoint::{Checkpoint, RecordProof};
 use crate::format::merkle::{self, ConsistencyProof};
 use crate::format::record::{ContentRef, Envelope, Record};
@@ -31,7 +31,8 @@ use crate::format::segment::SegmentName;
 pub use crate::index::facts::RunSummary;
 use crate::index::keys::Query;
 pub use crate::index::keys::{Field, Lookup};
-use crate::verify::finding::{Finding, Verdict};
+use crate::verify::archived::HOW_TO_REACH;
+use crate::verify::finding::{Fault, Finding, Verdict};
 pub use crate::verify::fold::{Fold, Folding};
 use crate::verify::store::Store;
 
@@ -111,6 +112,19 @@ pub struct Coverage {
 }
 
 impl Coverage {
+    /// Why something that was moved to an archive is left out, if anything is.
+    pub fn out_of_reach(&self) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.kind == Fault::OutOfReach)
+    }
+
+    /// For a `job` that would come out wrong with anything left out.
+    pub fn require_archives(&self, job: &str) -> Result<()> {
+        self.out_of_reach().map_or(Ok(()), |Finding { file, message, .. }| {
+            Err(Error::new(format!("cannot {job}: {}: {message}", file.display()))
+                .hint(HOW_TO_REACH))
+        })
+    }
+
     pub fn merge(&mut self, other: Coverage) {
         self.integrity = self.integrity.max(other.integrity);
         let known = self.findings.len().min(64);

@@ -15,12 +15,10 @@ use std::fs::File;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::evidence::Coverage;
 use crate::format::note::Verifier;
 use crate::format::seal::Seal;
 use crate::format::segment::{HEAD, SEALS};
 use crate::store::writer::Writer;
-use crate::verify::finding::Fault;
 use crate::verify::source::Source;
 use crate::verify::store::{Store, is_archive};
 
@@ -58,18 +56,5 @@ impl Upkeep {
 
     fn read(&self) -> Result<Store> {
         self.writer.files.read(self.trust.clone())
-    }
-}
-
-/// Fails if an archive was out of reach, for a `job` that rests on having seen every record.
-fn require_all_read(coverage: &Coverage, job: &str) -> Result<()> {
-    match coverage.findings.iter().find(|finding| finding.kind == Fault::OutOfReach) {
-        Some(unread) => Err(Error::new(format!(
-            "cannot {job}: {}: {}",
-            unread.file.display(),
-            unread.message
-        ))
-        .hint("mount the archive, or set the AWS_ variables that reach it, and run this again")),
-        None => Ok(()),
     }
 }

@@ -99,7 +99,7 @@ impl Reach {
             },
         )?;
         // Decisions that could not be read may reach anywhere.
-        super::require_all_read(&coverage, "tell what may expire")?;
+        coverage.require_archives("tell what may expire")?;
         Ok(reach)
     }
 

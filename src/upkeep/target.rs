@@ -61,7 +61,7 @@ impl Upkeep {
     fn look_up(&self, lookups: &[Lookup]) -> Result<Vec<Checked>> {
         let found = Evidence::new(vec![self.read()?])?.find(lookups)?;
         if found.records.is_empty() {
-            super::require_all_read(&found.coverage, "look that up")?;
+            found.coverage.require_archives("look that up")?;
         }
         Ok(found.records)
     }

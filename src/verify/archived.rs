@@ -8,6 +8,9 @@ use super::source::Source;
 use crate::error::Result;
 use crate::format::segment::{ARCHIVE, archive_label};
 
+pub const HOW_TO_REACH: &str =
+    "mount the archive, or set the AWS_ variables that reach it, and run this again";
+
 /// Gives the files at an address that a receipt names.
 pub type Opener = fn(&str) -> Result<Arc<dyn Source>>;
 

@@ -15,6 +15,7 @@ pub mod fleet;
 pub mod fold;
 pub mod log;
 pub mod pack;
+mod receipts;
 pub mod segment;
 pub mod source;
 pub mod store;

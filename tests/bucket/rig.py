@@ -107,7 +107,13 @@ class Rig(unittest.TestCase):
         }
         pipe = subprocess.PIPE
         return subprocess.Popen(
-            [BINARY, *args], env=env, cwd=self.folder, stdin=pipe, stdout=pipe, stderr=pipe, text=True
+            [BINARY, *args],
+            env=env,
+            cwd=self.folder,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            text=True,
         )
 
     def agentaudit(self, *args: str | Path, stdin: str = "", status: int = 0) -> str:

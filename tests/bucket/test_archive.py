@@ -91,6 +91,9 @@ class Archive(Rig):
         for command in (["runs"], ["search", "Dear Bob"], ["reconstruct", "last"]):
             self.assertIn("letters", self.agentaudit(*command, *there))
             self.assertEqual(self.stderr, "")
+        self.agentaudit("inject-scan", *there)
+        self.agentaudit("export", "letters", "--output", "bundle", *there)
+        self.assertEqual(self.report("verify", "bundle", *key)["contents"], 2)
 
     def test_a_rollback_by_the_keys_holder_is_caught(self) -> None:
         self.locked_bucket("audit-anchors")
@@ -131,7 +134,7 @@ class Archive(Rig):
         self.agentaudit(*MOVE)
         meter = self.meter()
         self.assertIn("Dear Bob", self.agentaudit("reconstruct", "letters", "--store", ARCHIVE))
-        self.assertLess(meter.down, 200_000)
+        self.assertLess(meter.down, 1 << 20, "that is more than one frame of the pack")
 
     def test_with_the_server_away_the_store_is_unproven_and_still_records(self) -> None:
         self.locked_bucket("audit-archive")

@@ -4,14 +4,17 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, jsonl};
 
 const MOVE: [&str; 6] = ["rotate", "--close", "--archive", "archive", "--local-for", "0d"];
 
 fn with_a_run() -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox
-        .record([json!({ "kind": "context", "run_id": "r1", "id": "c1", "content": "Dear Ada" })]);
+    sandbox.write(
+        "events.jsonl",
+        jsonl([json!({ "kind": "context", "run_id": "r1", "id": "c1", "content": "Dear Ada" })]),
+    );
+    sandbox.run(&["record", "events.jsonl"]).exits(0);
     sandbox
 }
 
@@ -23,7 +26,10 @@ fn a_dry_run_says_what_a_run_then_does() {
     let done = sandbox.run(&[&MOVE[..], &["--json"]].concat()).exits(0).json();
     assert_eq!(planned["archived"], done["archived"]);
     assert_eq!([0, 1].map(|step| &done["archived"][step]["action"]), ["copy", "move-segment"]);
-    for store in ["store", "archive"] {
+    sandbox.run(&["record", "events.jsonl"]).exits(0);
+    assert_eq!(sandbox.run(&["search", "Ada", "--json"]).exits(0).rows().len(), 1);
+    sandbox.run(&["export", "r1", "--output", "bundle"]).exits(0);
+    for store in ["store", "archive", "bundle"] {
         let run = sandbox.run(&["reconstruct", "r1", "--store", store]).exits(0).stdout;
         assert!(run.contains("sealed") && run.contains("Dear Ada"), "{run}");
     }
@@ -39,6 +45,8 @@ fn readers_say_when_the_archive_is_out_of_reach() {
         (&["verify"][..], 3),
         (&["reconstruct", "r1"], 2),
         (&["show", "c1"], 2),
+        (&["export", "r1", "--output", "bundle"], 2),
+        (&["record", "events.jsonl"], 2),
         (&["search", "Ada"], 0),
         (&[&erase[..], &["--matching", "Ada"]].concat(), 1),
         (&[&erase[..], &["--run", "r1"]].concat(), 2),

@@ -97,13 +97,13 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
             if args.dry_run { "Would erase" } else { "Erased" },
             totals(&erasure)
         )?;
-    } else {
+    } else if obstacles.is_empty() {
         writeln!(ui, "Nothing to erase.")?;
     }
     for line in archives::lines(&archived, args.dry_run).iter().filter(|_| !args.json) {
         writeln!(ui, "{line}")?;
     }
-    let consequence = "nothing was erased from segments that do not verify";
+    let consequence = "nothing was erased from the segments named above";
     let status = upkeep::conclude(&store, &obstacles, consequence, ui)?;
     // A version from before any earlier removal may hold this text too.
     archives::conclude(archived, |_| true, status, ui)

@@ -4,6 +4,7 @@ use agentaudit::error::Result;
 use agentaudit::evidence::{Checked, Coverage, Integrity};
 use agentaudit::investigate::run::Run;
 use agentaudit::investigate::{Inquiry, Loss};
+use agentaudit::verify::archived::HOW_TO_REACH;
 use agentaudit::verify::finding::{Fault, Finding, Verdict};
 
 use super::line::{Line, plain, styled};
@@ -35,7 +36,7 @@ impl Page<'_> {
             Integrity::Sealed => {
                 format!("the run is unaltered since {}", since(run.records.iter()))
             }
-            Integrity::Unproven if is_partial(&coverage) => {
+            Integrity::Unproven if coverage.out_of_reach().is_some() => {
                 "what is in the archive is left out".into()
             }
             Integrity::Unproven => "no change shows, but that is not proved".into(),
@@ -79,18 +80,15 @@ pub fn conclude(inquiry: &Inquiry, settings: &Settings, ui: &mut Ui) -> Result<S
     if coverage.integrity != Integrity::Sealed {
         ui.warn(match coverage.integrity {
             Integrity::Altered => "the evidence was altered, so records may be wrong or missing",
-            _ if is_partial(&coverage) => "this answer leaves out what is in the archive",
+            _ if coverage.out_of_reach().is_some() => {
+                "this answer leaves out what is in the archive"
+            }
             _ => "this answer is not proved",
         });
         reasons(&coverage).iter().for_each(|reason| ui.say(&format!("  {reason}")));
         ui.hint(&next_step(&coverage, settings));
     }
     Ok(coverage.integrity.into())
-}
-
-/// Whether something that was moved to an archive could not be read.
-pub fn is_partial(coverage: &Coverage) -> bool {
-    coverage.findings.iter().any(|finding| finding.kind == Fault::OutOfReach)
 }
 
 fn reasons(coverage: &Coverage) -> Vec<String> {
@@ -121,8 +119,8 @@ fn next_step(coverage: &Coverage, settings: &Settings) -> String {
         _ if coverage.findings.iter().any(lacks_key) => {
             "give the recorder's public key with --key; `agentaudit key` prints it there".into()
         }
-        _ if is_partial(coverage) => {
-            "mount the archive, or set the AWS_ variables that reach it, and ask again".into()
+        _ if coverage.out_of_reach().is_some() => {
+            HOW_TO_REACH.into()
 }
         _ if coverage.findings.iter().all(|finding| finding.kind == Fault::Excerpt) => {
             "each record is proved; to know that none is left out, ask the recorder for a bundle of this run".into()

@@ -5,7 +5,7 @@ use agentaudit::evidence::{Checked, Integrity};
 use agentaudit::investigate::Loss;
 use agentaudit::investigate::resolve::Unresolved;
 
-use super::integrity::{conclude, is_partial};
+use super::integrity::conclude;
 use super::page::Page;
 use super::phrase::moment;
 use crate::cli::Status;
@@ -29,11 +29,8 @@ impl Page<'_> {
     /// In altered evidence, what cannot be found may have been removed, which is a finding.
     pub fn fail(&mut self, error: Error) -> Result<Status> {
         if self.inquiry.integrity() != Integrity::Altered {
-            if !is_partial(&self.inquiry.coverage()) {
-                return Err(error);
-            }
-            conclude(self.inquiry, self.settings, self.ui)?;
-            return Err(Error::new("what you asked for cannot be shown without the archive"));
+            self.inquiry.coverage().require_archives("show that")?;
+            return Err(error);
         }
         self.ui.error(&error);
         conclude(self.inquiry, self.settings, self.ui)
