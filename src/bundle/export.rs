@@ -28,7 +28,6 @@ use crate::store::files::Files;
 use crate::store::packer::{Effort, Packer};
 use crate::time::Time;
 use crate::verify::excerpt::ProofLine;
-use crate::verify::finding::Fault;
 use crate::verify::source::{BlobReader, hash_of, open_file};
 
 const PROOFS_AT_ONCE: usize = 4096;

@@ -80,6 +80,7 @@ class Rig(unittest.TestCase):
         self.home = "recorder"  # Whose home folder, and so whose key, commands run with.
         self.account = "admin"
         self.port = self.server.port
+        self.env: dict[str, str] = {}
 
     def locked_bucket(self, name: str, mode: str | None = "compliance") -> None:
         self.server.mc("mb", "--with-lock", f"s3/{name}")
@@ -97,7 +98,7 @@ class Rig(unittest.TestCase):
         self.server.mc("admin", "policy", "attach", "s3", *names, "--user", self.account)
 
     def start(self, *args: str | Path) -> "subprocess.Popen[str]":
-        env = {
+        env = self.env | {
             "HOME": str(self.folder / self.home),
             "AGENTAUDIT_STORE": str(self.store),
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.port}",

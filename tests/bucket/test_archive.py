@@ -91,7 +91,11 @@ class Archive(Rig):
         for command in (["runs"], ["search", "Dear Bob"], ["reconstruct", "last"]):
             self.assertIn("letters", self.agentaudit(*command, *there))
             self.assertEqual(self.stderr, "")
-        self.agentaudit("inject-scan", *there)
+        [first, *_] = self.report("reconstruct", "letters", *there)["events"]
+        content = f"sha256:{first['refs'][0]['sha256']}"
+        self.assertEqual(self.agentaudit("show", content, *there), "Dear Bob")
+        for command in (["trace", content], ["inject-scan"], ["stats"], ["check"]):
+            self.agentaudit(*command, *there)
         self.agentaudit("export", "letters", "--output", "bundle", *there)
         self.assertEqual(self.report("verify", "bundle", *key)["contents"], 2)
 
@@ -167,6 +171,7 @@ class Archive(Rig):
         self.use_policies("Archive", "Remove")
         self.agentaudit(*MOVE)
         [locked] = self.versions("content.pack")
+        self.assertIn(locked, self.agentaudit(*ERASE[:-1], "--dry-run", status=1))
         remnants = self.report(*ERASE, status=1)["remnants"]
         [pack] = (remnant for remnant in remnants if remnant["object"].endswith("content.pack"))
         self.assertEqual(pack["version"], locked)

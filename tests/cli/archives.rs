@@ -71,6 +71,16 @@ fn erase_names_the_copies_that_it_could_not_reach_and_rotate_finishes() {
 }
 
 #[test]
+fn an_archive_can_take_the_place_of_a_lost_store() {
+    let sandbox = with_a_run();
+    sandbox.run(&MOVE).exits(0);
+    fs::rename(sandbox.path("archive"), sandbox.path("restored")).unwrap();
+    fs::remove_file(sandbox.path("restored/archive")).unwrap();
+    sandbox.pipe(&["record", "--store", "restored"], "{}").exits(0);
+    assert_eq!(sandbox.run(&["verify", "restored", "--json"]).exits(0).json()["contents"], 1);
+}
+
+#[test]
 fn slips_that_would_lose_evidence_are_refused() {
     let sandbox = with_a_run();
     sandbox.run(&["rotate", "--close", "--archive", "archive"]).exits(0);

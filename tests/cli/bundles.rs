@@ -180,7 +180,7 @@ fn what_was_moved_to_an_archive_is_exported_from_there_or_not_at_all() {
     sandbox.run(&["rotate", "--archive", "archive", "--content-for", "30d"]).exits(0);
     fs::rename(sandbox.path("archive"), sandbox.path("unmounted")).unwrap();
     let said = sandbox.run(&["export", "r", "--output", "r.tar"]).exits(2).stderr;
-    assert!(said.contains("cannot be read whole") && !sandbox.path("r.tar").exists(), "{said}");
+    assert!(said.contains("cannot export all") && !sandbox.path("r.tar").exists(), "{said}");
     fs::rename(sandbox.path("unmounted"), sandbox.path("archive")).unwrap();
     let sandbox = hand_over(sandbox, &[]);
     assert!(verify(&sandbox, &KEYED, 0).is_empty() && holds(&unpack(&sandbox), "the first page"));

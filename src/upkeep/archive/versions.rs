@@ -1,7 +1,7 @@
 //! In a bucket that keeps versions, overwriting or deleting an object removes nothing yet.
 
-use super::emptied_files;
 use super::update::Update;
+use super::{emptied_files, files_of};
 use crate::error::Result;
 use crate::format::segment::SegmentName;
 
@@ -14,11 +14,18 @@ impl Update<'_> {
             let files = emptied_files(&*self.store.outline(*name)?);
             emptied.extend(files.into_iter().map(|file| (file, *name)));
         }
-        if emptied.is_empty() {
+        // What a dry run would replace or delete is not old yet.
+        let steps = self.occasion.plan.steps.iter().filter(|_| self.occasion.dry_run);
+        let planned = steps.filter(|step| step.action.removes()).map(|step| step.segment);
+        let planned = foldhash::HashMap::from_iter(
+            planned.flat_map(|name| files_of(name).map(|file| (file, name))),
+        );
+        if emptied.is_empty() && planned.is_empty() {
             return Ok(());
         }
-        for version in bucket.versions()?.into_iter().flatten().filter(|found| !found.is_latest) {
-            let Some(&segment) = emptied.get(&version.name) else { continue };
+        for version in bucket.versions()?.into_iter().flatten() {
+            let old = emptied.get(&version.name).filter(|_| !version.is_latest);
+            let Some(&segment) = old.or(planned.get(&version.name)) else { continue };
             let reason = match bucket.lock_on(&version)? {
                 None if self.occasion.dry_run => None,
                 None if self.may_lose_versions(segment)? => {
