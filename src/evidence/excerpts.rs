@@ -8,6 +8,7 @@ use crate::format::record::ContentRef;
 use crate::verify::finding::{Fault, Finding};
 use crate::verify::segment::Segment;
 use crate::verify::source::Source;
+use crate::verify::store::Store;
 
 impl Evidence {
     /// The proofs of records that are all of one segment, unless that is damaged.
@@ -28,6 +29,12 @@ impl Evidence {
         folding: &Folding<()>,
     ) -> Result<Option<Address>> {
         self.reader(record).root_of(record.seq, cited, folding)
+    }
+
+    /// Whether any of it is a bundle that was exported without content.
+    pub fn lacks_content(&self) -> bool {
+        let segments = self.stores().flat_map(Store::excerpts);
+        segments.filter_map(|it| it.excerpt.as_ref()).any(|it| !it.purpose.has_content)
     }
 
     /// A bundle has only the cited records of other runs, which must not pass for all of those runs.

@@ -142,6 +142,7 @@ fn without_content_only_hashes_are_handed_over() {
     assert!(verify(&sandbox, &KEYED, 0).is_empty());
     let said = read(&sandbox, &["reconstruct", "d1"]).exits(0).stdout;
     assert!(said.contains("left out of this bundle") && said.contains("sealed"), "{said}");
+    assert!(read(&sandbox, &["inject-scan"]).exits(0).stderr.contains("exported without content"));
 }
 
 #[test]

@@ -77,6 +77,11 @@ impl Page<'_> {
 pub fn conclude(inquiry: &Inquiry, settings: &Settings, ui: &mut Ui) -> Result<Status> {
     let coverage = inquiry.coverage();
     ui.finish()?;
+    if inquiry.evidence().lacks_content() {
+        ui.warn(
+            "the bundle was exported without content, so this answer rests on its records alone",
+        );
+    }
     if coverage.integrity != Integrity::Sealed {
         ui.warn(match coverage.integrity {
             Integrity::Altered => "the evidence was altered, so records may be wrong or missing",
