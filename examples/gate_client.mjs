@@ -14,16 +14,22 @@ export class Gate {
   #acks;
   #ended;
 
+  /** @param {string[]} flags */
   constructor(flags = [], program = "agentaudit") {
-    const stdio = ["pipe", "pipe", "inherit"];
-    this.#process = spawn(program, ["record", "--ack", "--gate", ...flags], { stdio });
+    const args = ["record", "--ack", "--gate", ...flags];
+    this.#process = spawn(program, args, { stdio: ["pipe", "pipe", "inherit"] });
     this.#acks = createInterface({ input: this.#process.stdout })[Symbol.asyncIterator]();
     this.#ended = new Promise((resolve) => this.#process.on("close", resolve).on("error", resolve));
     // A failed write shows as an answer that never comes.
     this.#process.stdin.on("error", () => {});
   }
 
-  /** Resolves to the event's id once it is durable. After any rejection, do not act. */
+  /**
+   * Resolves to the event's id once it is durable. After any rejection, do not act.
+   * @param {string} kind
+   * @param {object} fields
+   * @returns {Promise<string>}
+   */
   async record(kind, fields) {
     this.#process.stdin.write(JSON.stringify({ ...fields, kind }) + "\n");
     const { value, done } = await this.#acks.next();

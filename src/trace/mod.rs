@@ -9,7 +9,7 @@
 mod flows;
 pub mod forward;
 mod judge;
-mod sight;
+pub mod sight;
 mod study;
 mod upstream;
 mod written;

@@ -13,6 +13,7 @@ mod lifecycle;
 mod properties;
 mod proxy;
 mod record;
+mod reports;
 mod sandbox;
 mod stats;
 mod tampering;

@@ -22,6 +22,7 @@ use crate::cli::view::files::Files;
 use crate::cli::view::integrity::conclude;
 use crate::cli::view::page::Page;
 use crate::cli::view::phrase::reconstruct_run;
+use crate::cli::view::report::Markup;
 use crate::cli::view::unresolved::Asked;
 use crate::cli::{Settings, Status, Ui};
 
@@ -36,6 +37,7 @@ Examples:
   agentaudit reconstruct drop --run night-1115
   agentaudit reconstruct night-1115 --at 02:17:40
   agentaudit reconstruct drop --out incident/
+  agentaudit reconstruct night-1115 --format html > night-1115.html
 
 Exit status: 0 sealed or unproven, 1 altered, 2 could not run")]
 pub struct Args {
@@ -59,9 +61,24 @@ pub struct Args {
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     out: Option<PathBuf>,
 
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t, default_value_if("json", "true", "json"))]
+    format: Format,
+
     /// Print the result as JSON
-    #[arg(long)]
+    #[arg(long, conflicts_with = "format")]
     json: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    /// One web page that loads nothing
+    Html,
+    /// A section for a postmortem
+    Markdown,
 }
 
 #[derive(Clone, Copy)]
@@ -119,6 +136,10 @@ impl Subject<'_> {
 }
 
 pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
+    if args.at.is_some() && matches!(args.format, Format::Html | Format::Markdown) {
+        return Err(Error::new("a report covers a whole run, so it takes no --at")
+            .hint("name the decision that it should lead to"));
+    }
     let spinner = ui.spinner("Reading the store");
     let inquiry = Inquiry::new(settings.evidence()?);
     let target = match inquiry.resolve(&args.id, args.run.as_deref())? {
@@ -136,7 +157,7 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
         }
         Err(why) => {
             drop(spinner);
-            if args.json && inquiry.integrity() == Integrity::Altered {
+            if args.format == Format::Json && inquiry.integrity() == Integrity::Altered {
                 print_json(
                     &mut page,
                     args.run.as_ref().unwrap_or(&args.id),
@@ -148,6 +169,7 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
             return page.unresolved(&asked, why);
         }
     };
+    let position = position.map(|position| run.call_of(position).unwrap_or(position));
     let subject = subject(&inquiry, &run, position, args.at)?;
     inquiry.check_run(&run, subject.window())?;
     drop(spinner);
@@ -156,12 +178,12 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
         files(&run, &subject).write(folder, &inquiry, page.ui)?;
     }
     match &subject {
-        _ if args.json => print_json(
-            &mut page,
-            &run.id,
-            &run.records,
-            details(&subject, inquiry.integrity(), &settings.config.trust),
-        )?,
+        _ if args.format == Format::Html => page.report(&run, position, Markup::Html)?,
+        _ if args.format == Format::Markdown => page.report(&run, position, Markup::Markdown)?,
+        _ if args.format == Format::Json => {
+            let details = details(&subject, inquiry.integrity(), &settings.config.trust);
+            print_json(&mut page, &run.id, &run.records, details)?
+        }
         Subject::Run => page.timeline(&run)?,
         Subject::Moment(at, window) => page.moment(&run, window, *at)?,
         Subject::Decision(decision) => page.decision(decision)?,
@@ -180,7 +202,7 @@ fn subject<'r>(
     position: Option<usize>,
     at: Option<Moment>,
 ) -> Result<Subject<'r>> {
-    Ok(match (position.map(|position| run.call_of(position).unwrap_or(position)), at) {
+    Ok(match (position, at) {
         (None, None) => Subject::Run,
         (None, Some(moment)) => {
             let at = moment.in_run(run)?;

@@ -173,8 +173,9 @@ impl Page<'_> {
                 self.put(std::mem::replace(&mut lead, blank(3 * INDENT)))?;
             }
             let indent = lead.width();
-            for part in
-                [known(number, subject, record), lacks].into_iter().filter(|part| !part.is_empty())
+            for part in [known(number, subject, record, subject.window.len()), lacks]
+                .into_iter()
+                .filter(|part| !part.is_empty())
             {
                 self.row(std::mem::replace(&mut lead, blank(indent)), part, self.limit(4))?;
             }
@@ -242,8 +243,8 @@ fn stored_as(event: &Event, pointer: &str) -> Line {
     )
 }
 
-/// As much of a question's answer as is on record.
-fn known(number: usize, subject: &Subject, record: &Checked) -> Line {
+/// As much of a question's answer as is on record, for a window of so many `items`.
+pub(super) fn known(number: usize, subject: &Subject, record: &Checked, items: usize) -> Line {
     let event = &subject.event;
     let field = |prefix, pointer| tagged(prefix, event.get(pointer));
     let hash = |name: &str, pointer: &str| {
@@ -256,7 +257,7 @@ fn known(number: usize, subject: &Subject, record: &Checked) -> Line {
             vec![phrase::agent(event), phrase::model(event) + plain(alias)]
         }
         2 => {
-            let items = Some(subject.window.len() as u64).filter(|items| *items > 0);
+            let items = Some(items as u64).filter(|items| *items > 0);
             vec![
                 plain(items.map(|items| count(items, "item")).unwrap_or_default()),
                 hash("prompt ", "/context/prompt"),

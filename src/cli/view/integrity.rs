@@ -8,7 +8,7 @@ use agentaudit::verify::archived::HOW_TO_REACH;
 use agentaudit::verify::finding::{Fault, Finding, Verdict};
 
 use super::line::{Line, plain, styled};
-use super::page::{ALL, Page};
+use super::page::{ALL, Fact, Page};
 use crate::cli::text::count;
 use crate::cli::ui::{BAD, DOUBTFUL, GOOD};
 use crate::cli::{Settings, Status, Ui};
@@ -31,6 +31,10 @@ pub fn since<'r>(mut records: impl Iterator<Item = &'r Checked>) -> &'static str
 impl Page<'_> {
     /// The header's rows on integrity. The run's content must have been checked.
     pub fn integrity(&mut self, run: &Run) -> Result<()> {
+        self.facts(self.integrity_facts(run)?)
+    }
+
+    pub fn integrity_facts(&self, run: &Run) -> Result<Vec<Fact>> {
         let coverage = self.inquiry.coverage();
         let meaning = match coverage.integrity {
             Integrity::Sealed => {
@@ -42,22 +46,21 @@ impl Page<'_> {
             Integrity::Unproven => "no change shows, but that is not proved".into(),
             Integrity::Altered => "this is not what was recorded, or not all of it".into(),
         };
-        self.labelled("Integrity", verdict(coverage.integrity) + plain(format!(": {meaning}")))?;
+        let mut facts =
+            vec![("Integrity", verdict(coverage.integrity) + plain(format!(": {meaning}")))];
         if coverage.integrity != Integrity::Sealed {
-            for reason in reasons(&coverage) {
-                self.labelled("", plain(reason))?;
-            }
-            self.labelled("Next", plain(next_step(&coverage, self.settings)))?;
+            facts.extend(reasons(&coverage).into_iter().map(|reason| ("", plain(reason))));
+            facts.push(("Next", plain(next_step(&coverage, self.settings))));
         }
         if self.inquiry.may_lack_start(run)? {
             let doubt = "earlier records of this run may be gone: older segments have expired";
-            self.labelled("Expiry", styled(DOUBTFUL, doubt))?;
+            facts.push(("Expiry", styled(DOUBTFUL, doubt)));
         }
         for removal in &run.erasures {
             let loss = Loss::Erased(removal.clone());
-            self.labelled("Erasure", styled(DOUBTFUL, format!("part of this run was {loss}")))?;
+            facts.push(("Erasure", styled(DOUBTFUL, format!("part of this run was {loss}"))));
         }
-        Ok(())
+        Ok(facts)
     }
 
     /// Marks a record that does not match its seal.

@@ -110,12 +110,15 @@ impl Line {
         }
     }
 
-    pub fn painted(&self, ui: &Ui) -> String {
-        let end = self.0.iter().rposition(|(c, _)| *c != ' ').map_or(0, |last| last + 1);
-        let paint = |span: &[(char, Style)]| {
-            ui.paint(span[0].1, String::from_iter(span.iter().map(|(c, _)| c)))
-        };
-        self.0[..end].chunk_by(|a, b| a.1 == b.1).map(paint).collect()
+    /// Each stretch of one style.
+    pub fn spans(&self) -> impl Iterator<Item = (Style, String)> {
+        let spans = self.0.chunk_by(|a, b| a.1 == b.1);
+        spans.map(|span| (span[0].1, span.iter().map(|(c, _)| c).collect()))
+    }
+
+    pub fn painted(mut self, ui: &Ui) -> String {
+        while self.0.pop_if(|(last, _)| *last == ' ').is_some() {}
+        self.spans().map(|(style, text)| ui.paint(style, text)).collect()
     }
 }
 

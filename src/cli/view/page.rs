@@ -20,6 +20,9 @@ const MAX_FIELDS: usize = 30;
 /// A longer line is laid out piece by piece, to bound the memory that it takes.
 const PIECE_BYTES: usize = 1 << 20;
 
+/// A row of a view's header: its label and its text.
+pub type Fact = (&'static str, Line);
+
 pub struct Page<'a> {
     pub ui: &'a mut Ui,
     pub inquiry: &'a Inquiry,
@@ -63,6 +66,10 @@ impl<'a> Page<'a> {
             return Ok(());
         }
         self.row(styled(FAINT, label).padded(LABEL_WIDTH), body, self.limit(6))
+    }
+
+    pub fn facts(&mut self, facts: Vec<Fact>) -> Result<()> {
+        facts.into_iter().try_for_each(|(label, body)| self.labelled(label, body))
     }
 
     pub fn heading(&mut self, title: &str, note: Line) -> Result<()> {

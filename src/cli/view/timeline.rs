@@ -20,7 +20,7 @@ use super::harness::{Routine, readable};
 use super::injections::Marks;
 use super::line::{Line, blank, joined, plain, styled};
 use super::page::{ALL, Page};
-use super::phrase::{self, clock, duration, is_call, moment, word};
+use super::phrase::{self, clock, is_call, word};
 use crate::cli::text::count;
 use crate::cli::ui::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, STRONG};
 
@@ -45,16 +45,18 @@ struct Timeline<'p, 'a, 'r> {
 }
 
 impl Page<'_> {
+    /// Whether the record at `position` is a step of the run, or `--full` asks for all.
+    pub fn shows(&self, run: &Run, position: usize) -> bool {
+        let record = &run.records[position];
+        self.full || !is_bookkeeping(record) || hooked::is_only_answer(run, record)
+    }
+
     pub fn timeline(&mut self, run: &Run) -> Result<()> {
-        let is_shown = |position: &usize| {
-            let record = &run.records[*position];
-            self.full || !is_bookkeeping(record) || hooked::is_only_answer(run, record)
-        };
-        let shown = Vec::from_iter((0..run.records.len()).filter(is_shown));
+        let shown = Vec::from_iter((0..run.records.len()).filter(|at| self.shows(run, *at)));
         let summary = run.summary();
         let marks =
             Marks::of(&Scanner::new(&self.settings.config)?.findings(self.inquiry, run)?, run);
-        self.run_header(run, &summary, run.records.len() - shown.len())?;
+        self.facts(self.run_facts(run, &summary, run.records.len() - shown.len())?)?;
         self.labelled("Found", marks.summary.clone())?;
         if shown.is_empty() {
             return Ok(());
@@ -87,72 +89,6 @@ impl Page<'_> {
             ("One record, whole", format!("show ID {in_run}")),
         ])
     }
-
-    fn run_header(&mut self, run: &Run, summary: &RunSummary, hidden: usize) -> Result<()> {
-        let events = || run.records.iter().map(|record| Event::new(&record.fields));
-        let distinct = |describe: fn(&Event) -> Line| {
-            let mut seen = HashSet::default();
-            let all =
-                events().map(|event| describe(&event)).filter(|line| seen.insert(line.to_string()));
-            let all = Vec::from_iter(all);
-            // Some records name the agent without its version, or the model only as requested.
-            let stems =
-                HashSet::from_iter(seen.iter().filter_map(|name| Some(name.rsplit_once(' ')?.0)));
-            let says_less = |name: &str| {
-                stems.contains(name)
-                    || name.strip_suffix(phrase::AS_REQUESTED).is_some_and(|it| seen.contains(it))
-            };
-            let all = all.into_iter().filter(|line| !says_less(&line.to_string()));
-            Some(joined(", ", all))
-                .filter(|all| !all.is_empty())
-                .unwrap_or(styled(FAINT, "not recorded"))
-        };
-        let imported = summary.imported.as_ref().filter(|format| *format != "native");
-        let source = imported.map(|format| styled(FAINT, format!("(imported from {format})")));
-        self.labelled("Run", joined("  ", [phrase::id(&run.id)].into_iter().chain(source)))?;
-        if let Some(parent) = &summary.parent_run_id {
-            self.labelled("Parent", phrase::id(parent))?;
-        }
-        self.labelled("Agent", distinct(phrase::agent))?;
-        self.labelled("Model", distinct(phrase::model))?;
-        self.labelled("Time", period(summary))?;
-
-        let failed = events()
-            .filter(|event| event.text("/kind") == Some("context") && event.error().is_present());
-        let failed = failed.count() as u64;
-        let unparsed =
-            run.records.iter().filter(|record| record.kind == Kind::Unparsed).count() as u64;
-        let refused = run.records.iter().filter_map(|record| Verdict::refusal(&record.fields));
-        let redactions = events().filter_map(|event| event.get("/redactions").as_number::<u64>());
-        let counted = |style, number: u64, noun, rest| match number {
-            0 => Line::default(),
-            _ => styled(style, count(number, noun) + rest),
-        };
-        let steps = [
-            plain(count(summary.calls, "call")),
-            counted(BAD, refused.count() as u64, "refusal", ""),
-            counted(BAD, summary.errors.saturating_sub(failed + unparsed), "error", ""),
-            counted(DOUBTFUL, unparsed, "unparsed line", ""),
-            counted(BAD, failed, "input", " FAILED TO LOAD"),
-            counted(PLAIN, run.sub_runs.len() as u64, "sub-agent", ""),
-            counted(PLAIN, redactions.fold(0, u64::saturating_add), "secret", " redacted"),
-            counted(FAINT, run.repeats as u64, "repeat", " folded"),
-            counted(FAINT, hidden as u64, "bookkeeping record", " (see --full)"),
-        ];
-        self.labelled("Steps", joined(", ", steps))?;
-        self.integrity(run)
-    }
-}
-
-fn period(summary: &RunSummary) -> Line {
-    let Some((first, last)) = summary.first.zip(summary.last) else {
-        return styled(FAINT, format!("not recorded (imported {} UTC)", moment(summary.recorded)));
-    };
-    let end = if first.date_naive() == last.date_naive() { clock(last) } else { moment(last) };
-    plain(match (last - first).num_seconds() {
-        0 => format!("{} UTC", moment(first)),
-        _ => format!("{} to {end} UTC ({})", moment(first), duration(last - first)),
-    })
 }
 
 impl Timeline<'_, '_, '_> {
@@ -347,7 +283,7 @@ impl Timeline<'_, '_, '_> {
 }
 
 /// A step's label, and how many lines it may fill in a long run and in a short one.
-fn label(record: &Checked, input: &Input) -> (&'static str, Style, (usize, usize)) {
+pub(super) fn label(record: &Checked, input: &Input) -> (&'static str, Style, (usize, usize)) {
     let failed = input.error.is_present();
     match (record.kind, input.source_type.as_deref()) {
         _ if Verdict::refusal(&record.fields).is_some() => ("REFUSED", BAD, (3, 4)),

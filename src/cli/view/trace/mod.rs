@@ -11,7 +11,7 @@ use anstyle::Style;
 
 use crate::cli::ui::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN};
 
-fn verdict_words(verdict: Verdict) -> (Style, &'static str) {
+pub(super) fn verdict_words(verdict: Verdict) -> (Style, &'static str) {
     match verdict {
         Verdict::OnlyUntrusted => (BAD, "ONLY from untrusted text"),
         Verdict::NeedsKey => (DOUBTFUL, "cannot be traced without the fingerprint key"),
