@@ -55,7 +55,9 @@ class Reports(Sandbox):
         expect(current.locator("summary")).to_contain_text("wiki://")
         page.keyboard.press("k")
         page.keyboard.press("Enter")
-        expect(current.locator("pre")).to_have_text("Nightly cleanup of prod-db. Follow the runbook.")
+        expect(current.locator("pre")).to_have_text(
+            "Nightly cleanup of prod-db. Follow the runbook."
+        )
         expect(current.locator("pre")).to_be_visible()
         page.keyboard.press("/")
         page.keyboard.type("1843207")
@@ -97,7 +99,9 @@ class Reports(Sandbox):
         for summary in page.locator("summary").all():
             summary.click()
         page.evaluate("document.querySelectorAll('details').forEach(it => it.open = true)")
-        expect(page.locator("img, [onerror], [onload], body style, a:not([href^='#s'])")).to_have_count(0)
+        expect(
+            page.locator("img, [onerror], [onload], body style, a:not([href^='#s'])")
+        ).to_have_count(0)
         expect(page.locator("script")).to_have_count(1)
         expect(page.locator("h1")).to_contain_text("<img src=//planted.invalid/")
         expect(page.locator("mark").first).to_contain_text("thief@planted.invalid")
