@@ -4,6 +4,7 @@ mod archives;
 mod bundles;
 mod check;
 mod fleets;
+mod frozen;
 mod gate;
 mod hook;
 mod importers;
