@@ -77,10 +77,6 @@ impl Input {
         }
     }
 
-    pub fn is_trusted(&self) -> bool {
-        matches!(self.source_type.as_deref(), Some("system" | "user_prompt"))
-    }
-
     pub fn failed_to_load(&self) -> bool {
         self.error.is_present() && !self.is_result
     }
