@@ -1055,7 +1055,7 @@ _agentaudit() {
             return 0
             ;;
         agentaudit__subcmd__reconstruct)
-            opts="-h --run --at --full --out --json --store --key --config --help"
+            opts="-h --run --at --full --out --format --json --store --key --config --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1074,6 +1074,10 @@ _agentaudit() {
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o plusdirs
                     fi
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "text json html markdown" -- "${cur}"))
                     return 0
                     ;;
                 --store)

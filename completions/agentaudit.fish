@@ -156,6 +156,10 @@ complete -c agentaudit -n "__fish_agentaudit_using_subcommand search" -s h -l he
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l run -d 'The run that the decision is in' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l at -d 'Show the run\'s window at this moment: RFC 3339, a time of day in UTC, or an age such as 2h' -r
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l out -d 'Also write the records and their content to this folder' -r -f -a "(__fish_complete_directories)"
+complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l format -d 'How to print the result' -r -f -a "text\t''
+json\t''
+html\t'One web page that loads nothing'
+markdown\t'A section for a postmortem'"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l store -d 'The store; reading commands take several, a folder of stores, a bundle, or s3://BUCKET/PREFIX' -r -f -a "(__fish_complete_directories)"
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l key -d 'Trust this public key, or those in this file (repeatable)' -r -F
 complete -c agentaudit -n "__fish_agentaudit_using_subcommand reconstruct" -l config -d 'Read this config.toml' -r -F
