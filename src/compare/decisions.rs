@@ -13,17 +13,22 @@ pub fn of_decisions<'r>(a: &'r Decision, b: &'r Decision) -> Comparison<'r> {
     }
 
     let windows = [a, b].map(window);
+    comparison.add(Aspect::Window, !windows[0].is_empty(), between_windows(&windows));
+
+    comparison.add_one(Aspect::State, [a, b].map(|it| Entry::field(it.state?, "/state")));
+    comparison.add_one(Aspect::Action, [a, b].map(|it| Some(Entry::action(it.record))));
+    comparison
+}
+
+/// The items that differ, or else their order.
+pub(super) fn between_windows<'r>(windows: &[Vec<Entry<'r>>; 2]) -> Vec<Difference<'r>> {
     let mut differences = pair(&windows[0], &windows[1], |_| true);
     let [order_a, order_b] = windows.each_ref().map(|it| it.iter().map(|entry| entry.identity));
     if differences.is_empty() && !order_a.eq(order_b) {
         let [a, b] = windows.each_ref().map(|entries| Some(order(entries)));
         differences.push(Difference { name: Some("the order of the items".into()), a, b });
     }
-    comparison.add(Aspect::Window, !windows[0].is_empty(), differences);
-
-    comparison.add_one(Aspect::State, [a, b].map(|it| Entry::field(it.state?, "/state")));
-    comparison.add_one(Aspect::Action, [a, b].map(|it| Some(Entry::action(it.record))));
-    comparison
+    differences
 }
 
 impl<'r> Comparison<'r> {

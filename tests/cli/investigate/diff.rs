@@ -140,3 +140,28 @@ fn logged_text_cannot_drive_the_terminal_or_start_a_line() {
         assert!(!screen.contains('\x1b') && !screen.contains("\nSame       every"), "{screen}");
     }
 }
+
+#[test]
+fn the_same_things_at_other_steps_are_a_difference() {
+    let run = |run: &str, verdicts: [&str; 2], cited: [&str; 2]| {
+        let step = |n: usize| {
+            let more = json!({"policy": {"result": verdicts[n]}, "context": {"ids": [cited[n]]}});
+            with(tool(run, &format!("q{n}"), "sql", json!({"query": n})), more)
+        };
+        [page(run, "x", "wiki://x", "X"), page(run, "y", "wiki://y", "Y"), step(0), step(1)]
+    };
+    let (verdicts, cited) = (["allow", "deny"], ["x", "y"]);
+    let runs = [
+        run("a", verdicts, cited),
+        run("same", verdicts, cited),
+        run("policy", ["deny", "allow"], cited),
+        run("window", verdicts, ["y", "x"]),
+    ];
+    let sandbox = store_of(runs.concat());
+    assert!(differences(&sandbox, &["a", "same"]).is_empty());
+    assert_eq!(differences(&sandbox, &["a", "policy"]), ["policy changed sql"; 2]);
+    assert_eq!(
+        differences(&sandbox, &["a", "window"]),
+        ["window removed wiki://x", "window added wiki://y"]
+    );
+}
