@@ -73,10 +73,12 @@ impl Replay {
     pub fn attempt(&mut self, program: &OsString, args: &[OsString], scene: &Scene) -> Result<()> {
         let mut command = Command::new(program);
         command.args(args).env(ATTEMPT_VARIABLE, (self.attempts() + 1).to_string());
-        let mut action = answer::read(&output_of(command, &scene.input)?, &self.recorded)?;
-        if let Some(redactor) = &self.redactor {
-            redactor.event(&mut action);
-        }
+        let redact = |action: &mut Object| {
+            if let Some(redactor) = &self.redactor {
+                redactor.event(action);
+            }
+        };
+        let action = answer::read(&output_of(command, &scene.input)?, &self.recorded, redact)?;
         let changes_from =
             |known: &Object| json_changes(&answer::normal(known), &answer::normal(&action));
         match self.answers.iter_mut().find(|known| changes_from(&known.action).is_empty()) {

@@ -98,3 +98,22 @@ fn altered_evidence_is_not_replayed() {
     replay(&sandbox, &["d"], "cat > seen").exits(1);
     assert!(!sandbox.path("seen").exists());
 }
+
+#[test]
+fn an_answer_that_looks_like_a_decision_or_respells_a_number_is_the_same() {
+    let cases = [
+        (r#""value":{"value":3,"unit":"kg"}"#, r#"{"value":3,"unit":"kg"}"#, 0),
+        (r#""value":{"value":3,"unit":"kg"}"#, r#"{"value":3,"unit":"lb"}"#, 1),
+        (r#""content":"{\"content\":\"hi\"}""#, r#"{"content":"hi"}"#, 0),
+        (r#""value":0.00001"#, "1e-05", 0),
+        (r#""value":[1200,-0.0,1.5]"#, "[1.2E+3,0,15e-1]", 0),
+        (r#""value":0.00001"#, "1e-04", 1),
+        (r#""value":9007199254740993"#, "9007199254740992", 1),
+    ];
+    for (recorded, printed, status) in cases {
+        let sandbox = Sandbox::new();
+        let event = format!(r#"{{"kind":"decision","run_id":"r","id":"d",{recorded}}}"#);
+        sandbox.pipe(&["record"], event).exits(0);
+        replay(&sandbox, &["d"], &format!("echo '{printed}'")).exits(status);
+    }
+}
