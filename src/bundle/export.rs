@@ -95,7 +95,7 @@ impl Export<'_> {
             run_id: exported.run_id.clone(),
             exported_at: self.now,
             exported_by: self.signer.verifier().to_string(),
-            complete: inquiry.integrity() == Integrity::Sealed,
+            complete: inquiry.integrity() == Integrity::Sealed && !inquiry.evidence().has_archive(),
             content: self.content,
             follows_expiry,
             files: BTreeMap::new(),

@@ -266,6 +266,17 @@ impl Evidence {
         Ok(false)
     }
 
+    /// Whether the segment that this finding is about has it on the record.
+    pub fn is_acknowledged(&self, finding: &Finding) -> bool {
+        let mut outlines = self.stores().filter_map(|store| store.outline(finding.segment?).ok());
+        outlines.any(|segment| segment.accounted.acknowledges(finding))
+    }
+
+    /// Whether any store is an archive, which lacks the newest records of the one it came from.
+    pub fn has_archive(&self) -> bool {
+        self.stores().any(|store| store.is_archive)
+    }
+
     /// Content that `record` cites, checked against its hash.
     pub fn content(&self, record: &Checked, cited: &ContentRef) -> Result<Content> {
         self.reader(record).content(record.seq, cited)

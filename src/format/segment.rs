@@ -13,8 +13,10 @@ pub const SNAPSHOTS: &str = "snapshots";
 pub const INDEX: &str = "index";
 /// The file that only an archive has.
 pub const ARCHIVE: &str = "archive";
+/// In an archive: which copy of the store may write there. Readers ignore it.
+pub const OWNER: &str = "owner";
 
-/// What that file holds: the id of the store whose archive this is.
+/// What the file `archive` holds: the id of the store whose archive this is.
 pub fn archive_label(origin: Origin) -> String {
     format!("agentaudit archive v1\nstore {:016x}\n", origin.store)
 }

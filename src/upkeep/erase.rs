@@ -15,6 +15,7 @@ use crate::format::hash::Hash;
 use crate::format::receipt::Statement;
 use crate::format::record::Envelope;
 use crate::json::Text;
+use crate::verify::finding::{Fault, Finding};
 
 #[derive(Default)]
 pub struct Erasure {
@@ -48,7 +49,8 @@ impl Upkeep {
             erasure.unerasable.extend(unerasable);
             if touched.is_empty() && !in_stray_bytes && !has_erased_remains(&segment)? {
                 // The text may be in the bytes that could not be read.
-                erasure.plan.obstacles.extend(damage);
+                let is_gone = |it: &Finding| it.kind == Fault::OutOfReach && segment.is_lost();
+                erasure.plan.obstacles.extend(damage.into_iter().filter(|it| !is_gone(it)));
                 continue;
             }
             let statement = (!touched.is_empty()).then(|| statement(&touched, target, reason));

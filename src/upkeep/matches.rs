@@ -1,5 +1,7 @@
 //! Finds what an erasure's target comes to in one segment.
 
+use std::sync::OnceLock;
+
 use foldhash::HashSet;
 use rayon::prelude::*;
 
@@ -45,7 +47,13 @@ pub(super) fn find(segment: &Segment, target: &Target) -> Result<Matches> {
     let search = Search { segment, target, catalogue: catalogue(segment)? };
     let doomed = search.doomed_content()?;
     let (mut matches, mut recoveries) = (Matches::default(), Vec::new());
+    let unread = OnceLock::new();
     let visit = |line: &Line, envelope: &Envelope, found: &mut Vec<Record>| {
+        if let Some(why) = &segment.out_of_reach
+            && envelope.refs().is_some_and(|refs| !refs.is_empty())
+        {
+            unread.get_or_init(|| why.clone());
+        }
         if search.is_worth_parsing(envelope, &doomed) {
             found.extend(Record::parse(line.bytes));
         }
@@ -73,7 +81,7 @@ pub(super) fn find(segment: &Segment, target: &Target) -> Result<Matches> {
     let unsealed = segment.findings.iter().filter(|finding| finding.kind == Fault::Unsealed);
     matches.damage = unsealed.cloned().chain(survey.findings).collect();
     matches.damage.extend(segment.pack_findings(&search.catalogue));
-    matches.damage.extend(segment.out_of_reach.clone().filter(|_| segment.log.is_some()));
+    matches.damage.extend(unread.into_inner());
     segment.identify(&mut matches.damage)?;
     Ok(matches)
 }

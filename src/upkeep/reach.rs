@@ -48,7 +48,7 @@ impl Reach {
         let mut windows = HashMap::<u64, BTreeSet<SegmentName>>::default();
         // The same for all the windows that each run has ever had.
         let mut ever = HashMap::<u64, BTreeSet<SegmentName>>::default();
-        let coverage = evidence.scan(
+        let mut coverage = evidence.scan(
             |_| true,
             |record| Some(item(&record, &hasher)),
             |item| {
@@ -98,7 +98,8 @@ impl Reach {
                 Ok(ControlFlow::Continue(()))
             },
         )?;
-        // Decisions that could not be read may reach anywhere.
+        // Decisions that could not be read may reach anywhere, unless they are gone for good.
+        coverage.findings.retain(|finding| !evidence.is_acknowledged(finding));
         coverage.require_archives("tell what may expire")?;
         Ok(reach)
     }

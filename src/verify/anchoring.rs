@@ -136,7 +136,7 @@ pub fn hold(segment: &Segment, survey: Option<&Survey>, anchors: &[Anchor]) -> V
 /// Counts the anchors that hold, and reports those that do not.
 pub fn judge(store: &Store, anchors: &[Anchor], log: &Log, options: &Options, report: &mut Report) {
     let (mut related, mut newest, mut anchored): (bool, Option<Time>, u64) = (false, None, 0);
-    let (mut others_share, mut is_outrun) = (Report::default(), false);
+    let (mut others_share, mut is_outrun, mut beyond) = (Report::default(), false, 0);
     for (position, anchor) in anchors.iter().enumerate() {
         let Some(Checkpoint { origin, size, .. }) = anchor.checkpoint else { continue };
         let held = log.held.get(&position);
@@ -166,7 +166,10 @@ pub fn judge(store: &Store, anchors: &[Anchor], log: &Log, options: &Options, re
             // A backup copies `head` first, and may hold checkpoints from after that.
             None if anchor.kept == Kept::InStore && log.outruns_head => {}
             None if external && store.is_archive && options.only.is_none() && same_store => {
-                is_outrun = true;
+                // The label is unsigned, so it excuses only anchors from after the day asked for.
+                let last_day = options.through.zip(anchor.made_at);
+                is_outrun |= last_day.is_none_or(|(day, made_at)| made_at.date_naive() <= day);
+                beyond += 1;
             }
             None if anchor.kept == Kept::InStore || (options.only.is_none() && same_store) => {
                 let message = format!(
@@ -192,9 +195,15 @@ pub fn judge(store: &Store, anchors: &[Anchor], log: &Log, options: &Options, re
 
     let root = store.source.path("");
     // An archive is always behind its store, so only the user can say how far it should reach.
-    if is_outrun && options.through.is_none() {
+    if is_outrun {
         let message = "anchors show records after this archive's last, which should be in the store that it came from";
         report.findings.push(Finding::new(Fault::EndsEarly, root.clone(), message));
+    } else if beyond > 0 {
+        let lie = if beyond == 1 { "anchor lies" } else { "anchors lie" };
+        report.notes.push(format!(
+            "{} is an archive, and {beyond} later {lie} beyond its end. Verify the store that it came from too.",
+            root.display()
+        ));
     }
     let age = newest.map(|made_at| (Utc::now() - made_at).to_std().unwrap_or_default());
     if options.anchors.is_some() && !related {

@@ -6,10 +6,10 @@ use super::finding::{Fault, Finding};
 use super::segment::Segment;
 use super::source::Source;
 use crate::error::Result;
+use crate::format::hash::Hash;
 use crate::format::segment::{ARCHIVE, archive_label};
 
-pub const HOW_TO_REACH: &str =
-    "mount the archive, or set the AWS_ variables that reach it, and run this again";
+pub const HOW_TO_REACH: &str = "mount the archive, or set the AWS_ variables that reach it, and run this again; if it is gone for good, `agentaudit seal --acknowledge REASON` puts that on the record";
 
 /// Gives the files at an address that a receipt names.
 pub type Opener = fn(&str) -> Result<Arc<dyn Source>>;
@@ -31,24 +31,15 @@ impl Archives {
 
     /// Adds the files that were moved. If the archive is out of reach, the segment says so.
     pub(super) fn complete(&self, segment: &mut Segment) -> Result<()> {
-        let Some(moved) = segment.accounted.moved.clone() else { return Ok(()) };
-        let log = moved.records_too && segment.log.is_none();
-        let pack = segment.pack.is_none() && segment.accounted.content_expired.is_none();
-        if segment.is_expired() || !(log || pack) {
-            return Ok(());
-        }
+        let Some((log, pack)) = segment.moved_away() else { return Ok(()) };
         match self.holding(segment) {
-            Ok(archive) => segment.open_in(&*archive, log, pack),
-            Err(reason) => {
-                let what = if log { "this segment" } else { "this segment's content" };
-                let message = format!("{what} was moved to {}, but {reason}", moved.to);
-                segment.out_of_reach = Some(Finding {
-                    segment: Some(segment.name),
-                    ..segment.log_finding(Fault::OutOfReach, message)
-                });
-                Ok(())
+            Ok(archive) => {
+                segment.open_in(&*archive, log, pack)?;
+                segment.note_loss();
             }
+            Err(reason) => segment.out_of_reach = segment.unreached(&reason),
         }
+        Ok(())
     }
 
     /// The archive to which this segment was moved.
@@ -67,5 +58,36 @@ impl Archives {
         };
         let mut tried = self.tried.lock().expect("no reader panics");
         tried.entry(moved.to.clone()).or_insert_with(reach).clone()
+    }
+}
+
+impl Segment {
+    /// Whether files that were moved cannot be read, and it is on the record that they are gone.
+    pub fn is_lost(&self) -> bool {
+        self.out_of_reach.as_ref().is_some_and(|finding| self.accounted.acknowledges(finding))
+    }
+
+    /// Files whose loss is on the record are not missing anew from each later archive.
+    pub(super) fn note_loss(&mut self) {
+        let finding = self.unreached("that archive was lost");
+        self.out_of_reach = finding.filter(|finding| self.accounted.acknowledges(finding));
+    }
+
+    /// Whether the log, and whether the pack, is to be had only from an archive, if either is.
+    fn moved_away(&self) -> Option<(bool, bool)> {
+        let log = self.accounted.moved.as_ref()?.records_too && self.log.is_none();
+        let pack = self.pack.is_none() && self.accounted.content_expired.is_none();
+        (!self.is_expired() && (log || pack)).then_some((log, pack))
+    }
+
+    fn unreached(&self, reason: &str) -> Option<Finding> {
+        let ((log, _), to) = (self.moved_away()?, &self.accounted.moved.as_ref()?.to);
+        let what = if log { "this segment" } else { "this segment's content" };
+        let message = format!("{what} was moved to {to}, but {reason}");
+        let mut finding = self.log_finding(Fault::OutOfReach, message);
+        let files = if log { "log" } else { "pack" };
+        let moved = format!("{} {} {files} {to}", self.name, self.extent()?.end.chain);
+        finding.identify(Some(self.name), Hash::of(moved));
+        Some(finding)
     }
 }

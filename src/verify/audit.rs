@@ -280,6 +280,7 @@ fn audit_segment(segment: &Segment, anchors: &[Anchor], options: &Options) -> Re
         survey = Some(check_segment(segment, options, &mut report)?);
     }
     segment.identify(&mut report.findings)?;
+    segment.accounted.mark_acknowledged(&mut report.findings);
     Ok(SegmentAudit {
         report: Some(report),
         ..SegmentAudit::new(segment, survey.as_ref(), anchors)

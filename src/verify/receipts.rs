@@ -42,6 +42,10 @@ pub struct Accounted {
 }
 
 impl Accounted {
+    pub fn acknowledges(&self, finding: &Finding) -> bool {
+        finding.identity.is_some_and(|identity| self.acknowledged.contains_key(&identity))
+    }
+
     pub fn mark_acknowledged(&self, findings: &mut [Finding]) {
         for finding in findings.iter_mut().filter(|finding| finding.acknowledged.is_none()) {
             finding.acknowledged =

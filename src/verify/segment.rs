@@ -82,6 +82,7 @@ impl Segment {
             segment.accept_receipts(&bytes, source.path(&name.receipts()), trust);
         }
         segment.find_unsealed_bytes()?;
+        segment.note_loss();
         Ok(segment)
     }
 

@@ -100,3 +100,119 @@ fn slips_that_would_lose_evidence_are_refused() {
     sandbox.run(&["rotate", "--content-for", "0d"]).exits(0);
     assert_eq!(sandbox.run(&["verify", "archive", "--json"]).exits(0).json()["contents"], 1);
 }
+
+const ERASE: [&str; 6] = ["erase", "--matching", "Ada", "--reason", "asked", "--yes"];
+
+fn copy(sandbox: &Sandbox, from: &str, to: &str) {
+    let mut copy = std::process::Command::new("cp");
+    assert!(copy.arg("-a").args([from, to].map(|it| sandbox.path(it))).status().unwrap().success());
+}
+
+fn record_more(sandbox: &Sandbox, run: &str) {
+    sandbox
+        .record([json!({ "kind": "context", "run_id": run, "id": "c2", "content": "Dear Bob" })]);
+}
+
+#[test]
+fn a_planted_label_does_not_excuse_anchors_from_the_day_asked_for() {
+    let sandbox = with_a_run();
+    sandbox.run(&["rotate", "--close", "--archive", "cut"]).exits(0);
+    record_more(&sandbox, "r1");
+    sandbox.run(&["seal", "--anchor", "anchors"]).exits(0);
+    let today = sandbox.run(&["verify", "--json"]).json()["last_day"].take();
+    let verify = ["verify", "cut", "--anchor", "anchors", "--json", "--through"];
+    let report = sandbox.run(&[&verify[..], &[today.as_str().unwrap()]].concat()).exits(3).json();
+    assert_eq!(report["findings"][0]["kind"], "ends-early");
+}
+
+#[test]
+fn a_copy_of_the_store_cannot_write_to_its_archive_until_it_is_handed_over() {
+    let sandbox = with_a_run();
+    sandbox.run(&MOVE).exits(0);
+    for (command, name) in [(&["rotate", "--keep-for", "0d"][..], "a"), (&ERASE, "b"), (&MOVE, "c")]
+    {
+        copy(&sandbox, "store", name);
+        let stderr = sandbox.run(&[command, &["--store", name]].concat()).exits(2).stderr;
+        assert!(stderr.contains("belongs to a copy of this store"), "{stderr}");
+        assert_eq!(sandbox.run(&["verify", "--json"]).exits(0).json()["contents"], 1);
+    }
+    fs::remove_file(sandbox.path("archive/owner")).unwrap();
+    sandbox.run(&[&ERASE[..], &["--store", "b"]].concat()).exits(0);
+    assert_eq!(sandbox.run(&["verify", "archive", "--json"]).exits(0).json()["erased_contents"], 1);
+    sandbox.run(&MOVE).exits(2);
+}
+
+#[test]
+fn a_run_from_an_archive_does_not_pass_for_all_of_it() {
+    let sandbox = with_a_run();
+    sandbox.run(&MOVE).exits(0);
+    record_more(&sandbox, "r1");
+    for (store, is_whole) in [("store", true), ("archive", false)] {
+        let run = sandbox.run(&["reconstruct", "r1", "--store", store]).exits(0).stdout;
+        assert_eq!(run.contains("may be in the live store"), !is_whole, "{run}");
+        sandbox.run(&["export", "r1", "--output", "bundle", "--store", store]).exits(0);
+        let report = sandbox.run(&["verify", "bundle", "--json"]).exits(0).json();
+        assert_eq!(report["bundles"][0]["complete"], is_whole);
+    }
+}
+
+#[test]
+fn a_restored_store_can_forget_the_archive_that_it_came_from() {
+    for store in ["restored", "archive"] {
+        let sandbox = with_a_run();
+        sandbox.run(&["rotate", "--close", "--archive", "archive"]).exits(0);
+        sandbox.record([json!({ "kind": "event", "run_id": "without-content" })]);
+        sandbox.run(&MOVE).exits(0);
+        fs::rename(sandbox.path("archive"), sandbox.path(store)).unwrap();
+        fs::remove_file(sandbox.path(store).join("archive")).unwrap();
+        for command in [&["rotate", "--forget-archive", "archive"][..], &ERASE, &["verify"]] {
+            sandbox.run(&[command, &["--store", store]].concat()).exits(0);
+        }
+    }
+}
+
+#[test]
+fn upkeep_goes_on_once_the_loss_of_an_archive_is_on_the_record() {
+    for (moved, next) in
+        [("--local-for", "archive"), ("--local-for", "new"), ("--content-for", "new")]
+    {
+        let sandbox = with_a_run();
+        sandbox.run(&["rotate", "--close", "--archive", "archive", moved, "0d"]).exits(0);
+        record_more(&sandbox, "r2");
+        fs::remove_dir_all(sandbox.path("archive")).unwrap();
+        let forget = ["rotate", "--forget-archive", "archive"];
+        assert!(sandbox.run(&forget).exits(2).stderr.contains("--acknowledge"));
+        sandbox.run(&["seal", "--acknowledge", "disk died"]).exits(0);
+        sandbox.run(&forget).exits(0);
+        sandbox.run(&["erase", "--run", "r2", "--reason", "asked", "--yes"]).exits(0);
+        sandbox.run(&["rotate", "--close", "--archive", next, "--local-for", "0d"]).exits(0);
+        for store in ["store", next] {
+            let report = sandbox.run(&["verify", store, "--json"]).exits(0).json();
+            assert_eq!(report["findings"][0]["acknowledged"], "disk died");
+            let run = sandbox.run(&["reconstruct", "r1", "--store", store]);
+            assert!(!run.stdout.contains("sealed"), "{}", run.stdout);
+        }
+        sandbox.run(&["rotate", "--keep-for", "0d"]).exits(0);
+        assert_eq!(sandbox.run(&["verify", "--json"]).exits(0).json()["findings"], json!([]));
+    }
+}
+
+#[test]
+fn an_address_does_not_depend_on_the_folder_it_was_given_from() {
+    let sandbox = with_a_run();
+    fs::create_dir(sandbox.path("work")).unwrap();
+    sandbox.run(&["rotate", "--close", "--archive", "work/../kept", "--local-for", "0d"]).exits(0);
+    fs::remove_dir(sandbox.path("work")).unwrap();
+    assert_eq!(sandbox.run(&["verify", "--json"]).exits(0).json()["contents"], 1);
+}
+
+#[test]
+fn a_folder_with_files_of_an_archives_names_is_not_taken_over() {
+    let sandbox = with_a_run();
+    for (file, folder) in [("head", "a"), ("owner", "b"), ("logs/app.log", "c"), ("index", "d")] {
+        sandbox.write(&format!("{folder}/{file}"), "mine");
+        let stderr = sandbox.run(&["rotate", "--close", "--archive", folder]).exits(2).stderr;
+        assert!(stderr.contains("would overwrite"), "{stderr}");
+        assert_eq!(fs::read_dir(sandbox.path(folder)).unwrap().count(), 1);
+    }
+}

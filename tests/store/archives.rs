@@ -135,6 +135,7 @@ fn a_store_that_was_rolled_back_cannot_rewrite_its_archive() {
     rig.set_day(3);
     rig.archive("archive", None, None).unwrap();
     earlier.set_day(3);
+    rig.beside("archive").remove("owner");
     let address = rig.beside("archive").path("");
     let findings = earlier.archive(address.to_str().unwrap(), None, NOW).unwrap();
     assert_eq!(kinds(&findings), [Fault::AnchorMismatch]);
@@ -148,7 +149,9 @@ fn an_anchor_beyond_an_archives_end_is_no_tampering() {
     let mut options = Options { anchors: Some(&anchors), ..Options::default() };
     assert_eq!(kinds(&rig.beside("archive").audit(&options).findings), [Fault::EndsEarly]);
     options.through = Some(segment(1).day);
-    assert_eq!(rig.beside("archive").audit(&options).findings, []);
+    let report = rig.beside("archive").audit(&options);
+    assert_eq!(report.findings, []);
+    assert!(report.notes[0].contains("is an archive, and 1 later anchor lies beyond its end"));
     options.through = Some(segment(2).day);
     assert_eq!(kinds(&rig.beside("archive").audit(&options).findings), [Fault::EndsEarly]);
 }
@@ -158,10 +161,7 @@ fn erasure_and_retention_reach_every_archive_until_it_is_forgotten() {
     let rig = Rig::of_three_days();
     rig.archive("forgotten", None, None).unwrap();
     rig.archive("first", None, NOW).unwrap();
-    let forget = |name| {
-        let mut upkeep = rig.upkeep();
-        upkeep.forget(&upkeep.archive_at(&rig.beside(name).path("")).unwrap())
-    };
+    let forget = |name| rig.upkeep().forget(&rig.beside(name).path(""));
     forget("forgotten").unwrap();
     forget("first").unwrap_err();
     rig.archive("second", None, NOW).unwrap();

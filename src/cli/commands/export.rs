@@ -82,6 +82,12 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
         true => ui.json(&exported)?,
         false => print(&args, &exported, file.metadata().cannot("read", output)?.len(), ui)?,
     }
+    if inquiry.evidence().has_archive() {
+        ui.warn(
+            "an archive may lack the run's later records, so the bundle is not signed as complete",
+        );
+        ui.hint("export from the live store, which reads its archive too");
+    }
     conclude(&inquiry, settings, ui)
 }
 

@@ -77,9 +77,8 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
     let (mut store, _) = settings.upkeep()?;
     let _alone = store.exclude_others()?;
     if let Some(given) = &args.forget_archive {
-        let archive = store.archive_at(given)?;
-        store.forget(&archive)?;
-        writeln!(ui, "Forgot {}. What is there stays as it is.", safe(&archive.address))?;
+        let address = store.forget(given)?;
+        writeln!(ui, "Forgot {}. What is there stays as it is.", safe(&address))?;
         return upkeep::conclude(&store, &[], "", ui);
     }
     let archiving = archiving(&args, settings, &store, &mut policy)?;

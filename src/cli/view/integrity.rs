@@ -56,6 +56,10 @@ impl Page<'_> {
             let doubt = "earlier records of this run may be gone: older segments have expired";
             facts.push(("Expiry", styled(DOUBTFUL, doubt)));
         }
+        if self.inquiry.evidence().has_archive() {
+            let doubt = "later records of this run may be in the live store: an archive was read";
+            facts.push(("Archive", styled(DOUBTFUL, doubt)));
+        }
         for removal in &run.erasures {
             let loss = Loss::Erased(removal.clone());
             facts.push(("Erasure", styled(DOUBTFUL, format!("part of this run was {loss}"))));

@@ -21,7 +21,8 @@ use super::plan::Plan;
 use crate::error::{Error, Result};
 use crate::format::receipt::Statement;
 use crate::format::segment::{SegmentName, archive_label};
-use crate::verify::finding::Finding;
+use crate::verify::audit::check_alone;
+use crate::verify::finding::{Fault, Finding};
 use crate::verify::segment::Segment;
 use crate::verify::store::Store;
 
@@ -96,30 +97,40 @@ impl Upkeep {
             return Ok(());
         }
         let label = archive_label(self.writer.lock()?.head.extent.origin);
-        if !archive.is_labelled(&*archive.listed(), &label)? {
-            archive.label(&label)?;
+        let listed = archive.listed();
+        match archive.is_labelled(&*listed, &label)? {
+            true => _ = archive.is_owned(&*listed, &self.writer.files)?,
+            false => archive.label(&label)?,
         }
         self.state_use(archive, true)
     }
 
-    /// From now on, erasure and retention leave this archive as it is.
-    pub fn forget(&mut self, archive: &Archive) -> Result<()> {
-        let (segments, address) = (outlines(&self.read()?)?, &archive.address);
+    /// From now on, erasure and retention leave this archive as it is. Returns its address.
+    pub fn forget(&mut self, given: &Path) -> Result<String> {
+        let (store, archive) = (self.read()?, Archive::anywhere(&self.writer.files, given)?);
+        let (segments, address) = (outlines(&store)?, &archive.address);
         let known = in_use(&segments);
         if !known.contains(address) {
             let others = if known.is_empty() { "none".into() } else { known.join(", ") };
             return Err(Error::new(format!("{address} is not an archive of this store"))
                 .hint(format!("it has {others}")));
         }
-        let is_only_there = |segment: &&Outline| {
+        let was_moved_there = |segment: &&Outline| {
             !segment.is_expired()
                 && segment.accounted.moved.as_ref().is_some_and(|moved| moved.to == *address)
         };
-        if let Some(segment) = segments.iter().find(is_only_there) {
-            return Err(Error::new(format!("{} was moved to {address}", segment.name))
-                .hint("first move it on with `agentaudit rotate --archive ANOTHER`"));
+        for name in segments.iter().filter(was_moved_there).map(|segment| segment.name) {
+            // A store that was restored from the archive has the files again.
+            let is_here = check_alone(&*store.segment_here(name)?)?
+                .iter()
+                .all(|finding| finding.acknowledged.is_some() && finding.kind != Fault::OutOfReach);
+            if !is_here && !store.segment(name)?.is_lost() {
+                return Err(Error::new(format!("{name} was moved to {address}")).hint(
+                    "first move it on with `agentaudit rotate --archive ANOTHER`, or if it is gone for good, put that on the record with `agentaudit seal --acknowledge REASON`",
+                ));
+            }
         }
-        self.state_use(archive, false)
+        self.state_use(&archive, false).map(|()| archive.address)
     }
 
     /// Carries erasure and retention into every archive, and does what `archiving` asks.
@@ -136,7 +147,7 @@ impl Upkeep {
             || occasion.plan.steps.iter().any(|step| step.statement.is_some());
         for address in in_use(&segments).iter().filter(|_| has_removals) {
             if archiving.is_none_or(|archiving| archiving.to.address != *address) {
-                let archive = self.archive_at(address.as_ref())?;
+                let archive = Archive::anywhere(&self.writer.files, address.as_ref())?;
                 Update::run(self, &archive, None, occasion, &mut archived)?;
             }
         }

@@ -1,10 +1,11 @@
 //! A folder or a bucket prefix, as an archive writes to it.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use crate::error::{Error, IoContext, Result};
-use crate::format::segment::{ARCHIVE, INDEX, LOGS, SEALS, SegmentName};
+use crate::format::hash::Hash;
+use crate::format::segment::{ARCHIVE, HEAD, INDEX, LOGS, OWNER, SEALS, SNAPSHOTS, SegmentName};
 use crate::location::Location;
 use crate::remote::bucket::Bucket;
 use crate::store::files::Files;
@@ -25,15 +26,24 @@ enum Place {
 impl Archive {
     /// Contacts nothing.
     pub(super) fn of(store: &Files, given: &Path) -> Result<Self> {
-        if let Location::Bucket(bucket) = Location::parse(given)? {
-            return Ok(Self { address: bucket.url(""), place: Place::Bucket(bucket) });
-        }
-        let root = PathBuf::from_iter(&std::path::absolute(given).cannot("find", given)?);
+        let archive = Self::anywhere(store, given)?;
         let real = |path: &Path| path.ancestors().find_map(|path| path.canonicalize().ok());
-        if real(&root).zip(real(store.source.root())).is_some_and(|(a, b)| a.starts_with(b)) {
+        if let Place::Folder(files) = &archive.place
+            && let Some((ours, its)) = real(store.source.root()).zip(real(files.source.root()))
+            && its.starts_with(ours)
+        {
             return Err(Error::new(format!("{} is in the store itself", given.display()))
                 .hint("name a folder on another disk, or s3://BUCKET/PREFIX"));
         }
+        Ok(archive)
+    }
+
+    /// For an address that is on the record, where a restored store may now be.
+    pub(super) fn anywhere(store: &Files, given: &Path) -> Result<Self> {
+        if let Location::Bucket(bucket) = Location::parse(given)? {
+            return Ok(Self { address: bucket.url(""), place: Place::Bucket(bucket) });
+        }
+        let root = without_parents(&std::path::absolute(given).cannot("find", given)?);
         let address = root.to_str().map(String::from).ok_or_else(|| {
             Error::new(format!("{} is not valid UTF-8", root.display())).hint("rename the folder")
         })?;
@@ -70,16 +80,58 @@ impl Archive {
             Some(found) if found == label.as_bytes() => Ok(true),
             Some(_) => taken("the archive of another store"),
             None if Location::parse(&self.address)?.stores().is_ok() => taken("a store already"),
-            None => Ok(false),
+            None => match self.name_in_use(listed)? {
+                Some(name) => taken(&format!("`{name}`, which an archive would overwrite")),
+                None => Ok(false),
+            },
         }
     }
 
+    /// One of an archive's names that something here has already.
+    fn name_in_use(&self, listed: &dyn Source) -> Result<Option<&'static str>> {
+        for name in [HEAD, OWNER, LOGS, SEALS, SNAPSHOTS, INDEX] {
+            let is_in_use = match &self.place {
+                Place::Folder(files) => files.source.path(name).symlink_metadata().is_ok(),
+                Place::Bucket(_) => listed.open(name)?.is_some() || !listed.list(name)?.is_empty(),
+            };
+            if is_in_use {
+                return Ok(Some(name));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether this very store owns it, as opposed to none. Another copy of the store is an error:
+    /// it has the same id and key, and its removals would take the real store's only files.
+    pub(super) fn is_owned(&self, listed: &dyn Source, store: &Files) -> Result<bool> {
+        match listed.read(OWNER)? {
+            None => Ok(false),
+            Some(found) if found == owner(store)?.as_bytes() => Ok(true),
+            Some(_) => Err(Error::new(format!(
+                "{} belongs to a copy of this store in another folder, and was left as it is",
+                self.address
+            ))
+            .hint(format!(
+                "if the store has moved here or was restored here, and no other copy is in use, delete {} and run this again",
+                listed.path(OWNER).display()
+            ))),
+        }
+    }
+
+    pub(super) fn claim(&self, store: &Files) -> Result<()> {
+        self.create(OWNER, &owner(store)?)
+    }
+
     pub(super) fn label(&self, label: &str) -> Result<()> {
+        self.create(ARCHIVE, label)
+    }
+
+    fn create(&self, name: &str, text: &str) -> Result<()> {
         match &self.place {
-            Place::Bucket(bucket) => bucket.create(ARCHIVE, label.as_bytes()).map(drop),
+            Place::Bucket(bucket) => bucket.create(name, text.as_bytes()).map(drop),
             Place::Folder(files) => {
                 files.create_root()?;
-                files.replace(ARCHIVE, label.as_bytes())
+                files.replace(name, text.as_bytes())
             }
         }
     }
@@ -122,4 +174,24 @@ impl Archive {
         let mut present = folders.into_iter().filter(|folder| files.source.path(folder).is_dir());
         present.try_for_each(|folder| files.sync(folder))
     }
+}
+
+fn owner(store: &Files) -> Result<String> {
+    let root = store.source.root();
+    let real = root.canonicalize().cannot("find", root)?;
+    Ok(format!("{}\n", Hash::of(real.as_os_str().as_encoded_bytes())))
+}
+
+/// Resolves each `..` as the system would. Other links stay, as a mount's stable name may be one.
+fn without_parents(path: &Path) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir {
+            resolved = resolved.canonicalize().unwrap_or(resolved);
+            resolved.pop();
+        } else {
+            resolved.push(component);
+        }
+    }
+    resolved
 }

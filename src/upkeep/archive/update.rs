@@ -11,7 +11,7 @@ use super::{
 use crate::error::{Error, Result};
 use crate::format::receipt::Statement;
 use crate::format::seal::Seal;
-use crate::format::segment::{HEAD, SEALS, SegmentName, archive_label};
+use crate::format::segment::{ARCHIVE, HEAD, SEALS, SegmentName, archive_label};
 use crate::upkeep::Upkeep;
 use crate::upkeep::plan::{Action, faults_in};
 use crate::upkeep::rewrite::has_erased_remains;
@@ -75,12 +75,17 @@ impl<'a> Update<'a> {
             return Ok(());
         };
         let address = &self.archive.address;
-        if !self.archive.is_labelled(&*self.listed, &archive_label(own.origin))?
-            && self.upkeep.archives()?.contains(address)
-        {
+        if self.listed.open(ARCHIVE)?.is_none() && self.upkeep.archives()?.contains(address) {
             return Err(Error::new(format!("this store's archive is no longer at {address}")).hint(
                 format!("mount it, or if it is gone for good, run `agentaudit rotate --forget-archive {address}`"),
             ));
+        }
+        let files = &self.upkeep.writer.files;
+        if self.archive.is_labelled(&*self.listed, &archive_label(own.origin))?
+            && !self.archive.is_owned(&*self.listed, files)?
+            && !self.occasion.dry_run
+        {
+            self.archive.claim(files)?;
         }
         if let Some(head) = self.listed.read(HEAD)? {
             self.head = Seal::parse(&head).map(|head| head.extent.name);
@@ -274,6 +279,9 @@ impl<'a> Update<'a> {
     fn to_move(&self, segment: &Segment) -> Result<Option<bool>> {
         let (name, moved) = (segment.name, segment.accounted.moved.as_ref());
         if segment.is_expired() || self.planned(name).any(|action| action == Action::DropSegment) {
+            return Ok(None);
+        }
+        if segment.is_lost() && self.store.segment(name)?.is_lost() {
             return Ok(None);
         }
         // An erasure brings a moved segment back, to rewrite it.
