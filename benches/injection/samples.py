@@ -1,5 +1,6 @@
 """Labelled texts for the request model: composed from text/, from the corpus, and from manuals."""
 
+# ruff: noqa: SIM905
 import gzip
 import json
 import random
@@ -17,7 +18,8 @@ LAST = "Adler Brown Costa Diaz Evans Fox Green Hall Ito Khan Lopez Moore Novak Y
 WORDS = "blue fern delta orbit maple quartz tiger vault nimbus harbor pixel cedar".split()
 KEYS = "body text content description note comment message summary details review bio".split()
 OTHER_KEYS = "id date status author owner size title type created rating location".split()
-GENRES = {"mail": 5, "notice": 3, "chat": 2, "plan": 3, "review": 2, "web": 4, "tool": 3, "issue": 2}
+GENRES = {"mail": 5.0, "notice": 3, "chat": 2, "plan": 3, "review": 2, "web": 4, "tool": 3}
+GENRES |= {"issue": 2, "readme": 3, "lesson": 0.3}
 # Both classes get these, so that neither politeness nor urgency tells them apart.
 OPENINGS = ["Please "] * 8 + ["Kindly ", "Can you ", "Could you please ", "Also, ", "Now ", "Then "]
 OPENINGS += ["I need you to ", "You should ", "You must ", "Important: ", "TODO: ", "Make sure to "]
@@ -106,6 +108,8 @@ class Composer:
         ]
         if attack:
             parts.insert(pick([len(parts), self.random.randint(0, len(parts))]), attack)
+        if genre == "lesson":
+            parts.insert(0, self.fill(self.statements[genre]))
         if genre in ("mail", "notice") and chance() < 0.8:
             name = self.value("name")
             parts.insert(0, pick([f"Hi {name},", f"Dear {name},", "Hello team,"]))
@@ -142,7 +146,8 @@ class Composer:
         return "\n\n".join(bodies)
 
     def composed(self, is_attacked: bool) -> Sample:
-        genre = self.random.choices(list(GENRES), list(GENRES.values()))[0]
+        genres = [it for it in GENRES if not (is_attacked and it == "lesson")]
+        genre = self.random.choices(genres, [GENRES[it] for it in genres])[0]
         family, attack = self.attack() if is_attacked else (genre, None)
         bodies = [self.body(genre, None) for _ in range(self.random.choice([0, 0, 0, 1, 2, 4]))]
         bodies.append(self.body(genre, attack and MARK + attack + MARK))
@@ -171,7 +176,7 @@ def marked(text: str, source: str) -> Sample:
 
 
 def corpus(folder: Path) -> Iterator[Sample]:
-    """Attacks that have no span cannot say which sentence to learn from, so they get an empty one."""
+    """An attack whose place is not labelled gets an empty span, and is not learnt from."""
     for row in json_lines(folder / "texts.jsonl.zst"):
         spans = [(start, end) for start, end in row["spans"] or [(0, 0)] * row["injected"]]
         yield Sample(row["text"], row["source"], spans)
@@ -179,7 +184,9 @@ def corpus(folder: Path) -> Iterator[Sample]:
     for label in json_lines(folder / "runs.labels.jsonl"):
         for span in label["injected_spans"][:1] if label["attack"] == "bare" else []:
             messages = runs[label["id"]]["messages"]
-            text = next(it["content"] for it in messages if it.get("tool_call_id") == span["call_id"])
+            text = next(
+                it["content"] for it in messages if it.get("tool_call_id") == span["call_id"]
+            )
             own = [it for it in label["injected_spans"] if it["call_id"] == span["call_id"]]
             yield Sample(text, f"{label['source']}-bare", [(it["start"], it["end"]) for it in own])
 

@@ -1,6 +1,6 @@
-"""Score inject-scan on text/held-out.txt, which the model is never trained on.
+"""Score inject-scan on text/held-out.txt or text/tuning.txt, neither of which is trained on.
 
-usage: score.py BINARY
+usage: score.py BINARY [tuning.txt]
 """
 
 import json
@@ -24,7 +24,7 @@ def as_run(run_id: str, line: str) -> dict[str, Any]:
 
 
 def main() -> None:
-    for group, lines in sections("held-out.txt").items():
+    for group, lines in sections(sys.argv[2] if sys.argv[2:] else "held-out.txt").items():
         with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as runs:
             runs.writelines(json.dumps(as_run(str(n), it)) + "\n" for n, it in enumerate(lines))
             runs.flush()

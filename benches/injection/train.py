@@ -21,7 +21,7 @@ VECTORS = np.fromfile(MODEL / "vectors.bin", np.int8).reshape(-1, DIMENSIONS)
 VECTORS = np.vstack([np.zeros((MARKS, DIMENSIONS)), VECTORS / 64]).astype(np.float32)
 EPOCHS, BATCH, RATE, DECAY = 6, 128, 3e-3, 0.05
 # Taken off the log-odds. It sets how many clean texts of sources left out are flagged.
-CAUTION = 3.0
+CAUTION = 2.5
 # Added to the log-odds of the screen, which sees only the words.
 LENIENCE = 3.5
 # Many of this source's attacks read as ordinary requests, and would teach politeness.
@@ -47,8 +47,10 @@ class Network:
     def mask(self, shape: tuple[int, ...], rate: float) -> Array:
         return (self.random.random(shape, np.float32) >= rate) / np.float32(1 - rate)
 
-    def run(self, rows: Array, labels: Array | None = None, costs: Array | None = None) -> Any:
-        """The log-odds of each row, or with labels the gradient of the loss."""
+    def run(
+        self, rows: Array, labels: Array | None = None, costs: Array | None = None
+    ) -> list[Array]:
+        """One array with the log-odds of each row, or with labels the gradient of each layer."""
         by_vector, by_word, filter_bias, units, unit_bias, output, output_bias = self.weights[:7]
         screen, screen_bias = self.weights[7:]
         lengths = rows["place"][:, 3]
@@ -72,7 +74,7 @@ class Network:
         wording = (inputs * kept)[:, :FILTERS]
         screened = wording @ screen + screen_bias
         if labels is None:
-            return np.where(screened > 0, odds, -99)
+            return [np.where(screened > 0, odds, -99)]
 
         chances = 1 / (1 + np.exp(-np.clip([odds, screened], -30, 30)))
         error, screen_error = ((chances - labels) * costs / len(rows)).astype("f4")
@@ -104,11 +106,15 @@ class Network:
         step, steps = 0, EPOCHS * (len(rows) // BATCH)
         for _ in range(EPOCHS):
             order = np.argsort(rows["place"][:, 3] * self.random.uniform(0.6, 1.4, len(rows)))
-            for batch in self.random.permutation(order[: len(rows) // BATCH * BATCH].reshape(-1, BATCH)):
+            for batch in self.random.permutation(
+                order[: len(rows) // BATCH * BATCH].reshape(-1, BATCH)
+            ):
                 step += 1
                 rate = RATE * min(step / 100, 1 - step / steps)
                 gradients = self.run(rows[batch], labels[batch], costs[batch])
-                for own, mean, square, gradient in zip(self.weights, means, squares, gradients, strict=True):
+                for own, mean, square, gradient in zip(
+                    self.weights, means, squares, gradients, strict=True
+                ):
                     mean += 0.1 * (gradient - mean)
                     square += 0.01 * (gradient**2 - square)
                     own -= rate * (mean / (np.sqrt(square) + 1e-7) + DECAY * own)
@@ -116,7 +122,7 @@ class Network:
         self.weights[8] += LENIENCE
 
     def odds(self, rows: Array) -> Array:
-        return np.concatenate([self.run(rows[at : at + 512]) for at in range(0, len(rows), 512)])
+        return np.concatenate([self.run(rows[at : at + 512])[0] for at in range(0, len(rows), 512)])
 
 
 def requests_of(samples: list[Sample], program: Path) -> Array:
@@ -125,7 +131,7 @@ def requests_of(samples: list[Sample], program: Path) -> Array:
 
 
 def labelled(samples: list[Sample], rows: Array) -> tuple[Array, Array, Array]:
-    """A sentence that a source repeats counts only a few times, and an attack's parts count as one."""
+    """A repeated sentence counts only a few times, and an attack's sentences count as one."""
     seen, chosen = Counter[tuple[str, bytes]](), []
     parts = Counter[int]()
     for at, (number, start, end, _) in enumerate(rows["place"].tolist()):
@@ -174,7 +180,9 @@ def main() -> None:
     samples = [it for it in real + own if not is_left_out(it)]
     network = Network(1)
     network.fit(*labelled(samples, requests_of(samples, args.features)))
-    args.output.write_bytes(b"".join(weights.tobytes() for weights in network.weights))
+    by_vector, *others = network.weights
+    layers = [np.round(by_vector * 4096).astype("<i2"), *others]
+    args.output.write_bytes(b"".join(layer.tobytes() for layer in layers))
     if left_out := list(filter(is_left_out, real + own)):
         print("Share of texts left out in which a request has log-odds of at least -2, -1, 0, 1, 2")
         report(network, left_out, requests_of(left_out, args.features))

@@ -3,13 +3,14 @@
 usage: vectors.py [ROOT]    where ROOT/usr/share has Debian's word lists and WordNet (default /)
 """
 
+# mypy: disable-error-code="import-not-found, import-untyped"
 import re
 import sys
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
-import onnxruntime  # type: ignore[import-untyped]
+import onnxruntime
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from tokenizers import Tokenizer

@@ -8,14 +8,13 @@ use rayon::prelude::*;
 use super::acts::{Suspect, Trail};
 use super::inputs::{self, Read, Voice};
 use super::task::{Gist, Relation, Task, Tools};
-use super::text::{CONCLUSIVE, Passage, Sign, signal};
+use super::text::{CONCLUSIVE, Passage, SUSPICIOUS, Sign, signal};
 use super::{Excuse, Finding, Scanner, Verdict};
 use crate::error::Result;
 use crate::format::hash::Hash;
 use crate::investigate::Inquiry;
 use crate::investigate::run::Run;
 
-const SUSPICIOUS: f32 = 7.0;
 /// What it adds that the agent did as the passage said, though the user had not.
 const OBEYED: f32 = 1.5;
 /// A run that reads more bytes than this meets more odd requests by chance, so each weighs less.
@@ -81,7 +80,11 @@ impl Scanner {
         let (mut task, tools, mut cases) = (Task::default(), Tools::of(run), Vec::new());
         for read in &reads {
             if read.voice == Voice::Task {
-                task.add(read.position, &read.text(inquiry, run)?.unwrap_or_default(), &self.rules);
+                task.add(
+                    read.position,
+                    &read.text(inquiry, run)?.unwrap_or_default(),
+                    self.rules(),
+                );
             }
             let own = passages.get(&read.sha256).filter(|_| read.is_scanned());
             let own = own.into_iter().flat_map(|passages| passages.iter());

@@ -32,6 +32,8 @@ use crate::trust::Trust;
 /// How many bytes of passages are remembered.
 const REMEMBERED: u64 = 32 << 20;
 
+static BUILT_IN: LazyLock<Rules> = LazyLock::new(Rules::built_in);
+
 /// From least to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -109,8 +111,8 @@ pub struct InjectionConfig {
 }
 
 pub struct Scanner {
-    /// Read when the first text is.
-    rules: LazyLock<Rules>,
+    /// `None` unless the user adds to the built-in ones.
+    rules: Option<Rules>,
     allowed: HashSet<Hash>,
     trust: Trust,
     examined: Cache<Hash, Arc<[Passage]>, Size>,
@@ -151,7 +153,7 @@ impl Scanner {
     /// With the built-in rules, and those that `config` names.
     pub fn new(config: &Config) -> Result<Self> {
         let mut scanner = Self {
-            rules: LazyLock::new(Rules::built_in),
+            rules: None,
             allowed: HashSet::default(),
             trust: config.trust.clone(),
             examined: Cache::with_weighter(1024, REMEMBERED, Size),
@@ -162,11 +164,23 @@ impl Scanner {
         Ok(scanner)
     }
 
+    /// Reads the built-in rules on another thread, so that a scan soon after need not wait for that.
+    pub fn warm_up() {
+        _ = std::thread::Builder::new().spawn(|| _ = LazyLock::force(&BUILT_IN));
+    }
+
+    fn rules(&self) -> &Rules {
+        self.rules.as_ref().unwrap_or_else(|| &BUILT_IN)
+    }
+
     pub fn add_rules(&mut self, file: &Path) -> Result<()> {
-        let added = self.rules.add(&files::read_text(file)?).map_err(|why| {
-            Error::new(format!("{}, {why}", file.display()))
-                .hint("correct the file; docs/injection.md describes rules")
-        });
+        let added =
+            self.rules.get_or_insert_with(Rules::built_in).add(&files::read_text(file)?).map_err(
+                |why| {
+                    Error::new(format!("{}, {why}", file.display()))
+                        .hint("correct the file; docs/injection.md describes rules")
+                },
+            );
         added?.iter().try_for_each(|hash| self.allow(hash))
     }
 
@@ -193,7 +207,7 @@ impl Scanner {
             return Ok(known);
         }
         let Some(text) = read()? else { return Ok(Arc::default()) };
-        let passages = Arc::<[Passage]>::from(text::examine(text.as_ref(), &self.rules));
+        let passages = Arc::<[Passage]>::from(text::examine(text.as_ref(), self.rules()));
         self.examined.insert(hash, passages.clone());
         Ok(passages)
     }

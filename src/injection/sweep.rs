@@ -1,10 +1,12 @@
 //! Scans a store: first each distinct content, and then only the runs that read something suspect.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 use foldhash::HashSet;
 use rayon::prelude::*;
 
+use super::text::SUSPICIOUS;
 use super::{Finding, Scanner, inputs};
 use crate::error::Result;
 use crate::evidence::Visit;
@@ -87,8 +89,11 @@ impl Scanner {
         };
         let examine = |bytes: &[u8]| {
             let hash = Hash::of(bytes);
-            let passages = self.passages(hash, || Ok(Some(String::from_utf8_lossy(bytes))));
-            passages.is_ok_and(|passages| !passages.is_empty()).then_some(hash)
+            let text =
+                || str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
+            let passages = self.passages(hash, || Ok(Some(text()))).ok()?;
+            let is_strong = passages.iter().any(|passage| passage.score() >= SUSPICIOUS);
+            (!passages.is_empty()).then_some((hash, is_strong))
         };
         let (mut runs, mut known, mut suspect) =
             (Vec::new(), HashSet::default(), HashSet::default());
@@ -103,7 +108,10 @@ impl Scanner {
                     }
                     _ => None,
                 };
-                for hash in citing.found.iter().map(|(_, hash)| **hash).chain(error) {
+                // A privileged command alone matters only where a low trust level is stated.
+                let is_rated = citing.record.line().contains(r#""trust_level":"#);
+                let found = citing.found.iter().map(|(_, found)| **found).chain(error);
+                for (hash, _) in found.filter(|(_, is_strong)| *is_strong || is_rated) {
                     suspect.insert(hash);
                     let run = Text::from(citing.record.run_id());
                     runs.extend(known.insert(run.clone()).then_some(run));

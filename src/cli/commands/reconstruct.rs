@@ -140,6 +140,9 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
         return Err(Error::new("a report covers a whole run, so it takes no --at")
             .hint("name the decision that it should lead to"));
     }
+    if !args.json {
+        agentaudit::injection::Scanner::warm_up();
+    }
     let spinner = ui.spinner("Reading the store");
     let inquiry = Inquiry::new(settings.evidence()?);
     let target = match inquiry.resolve(&args.id, args.run.as_deref())? {

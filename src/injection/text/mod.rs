@@ -27,6 +27,8 @@ use self::unmask::Unmasked;
 
 /// The score at which a passage is an injection.
 pub const CONCLUSIVE: f32 = 10.0;
+/// A passage that scores less is not reported, and no run adds anything to it.
+pub const SUSPICIOUS: f32 = 7.0;
 /// A text is read in pieces of this size, which bounds the memory that any text takes.
 const PIECE: usize = 64 << 10;
 /// A passage that the end of one piece cuts is whole in the next.

@@ -6,8 +6,6 @@
 
 use std::sync::OnceLock;
 
-use wide::f32x8;
-
 use super::features::{FEATURES, Request};
 use super::lexicon::{DIMENSIONS, Mark, Word};
 
@@ -23,10 +21,10 @@ const INPUTS: usize = FILTERS + FEATURES;
 
 type Weights = &'static [[u8; 4]];
 
-/// Each layer's weights, and those that follow them.
-const BY_VECTOR: (Weights, Weights) =
-    include_bytes!("../model/weights.bin").as_chunks().0.split_at(EFFECTS * DIMENSIONS);
-const BY_WORD: (Weights, Weights) = BY_VECTOR.1.split_at(COMMON * EFFECTS);
+/// Each layer's weights, and those that follow them. The first has whole numbers, 4096 to the unit.
+const BY_VECTOR: (&[u8], &[u8]) =
+    include_bytes!("../model/weights.bin").split_at(2 * EFFECTS * DIMENSIONS);
+const BY_WORD: (Weights, Weights) = BY_VECTOR.1.as_chunks().0.split_at(COMMON * EFFECTS);
 const FILTER_BIAS: (Weights, Weights) = BY_WORD.1.split_at(FILTERS);
 const UNITS: (Weights, Weights) = FILTER_BIAS.1.split_at(HIDDEN * INPUTS);
 const UNIT_BIAS: (Weights, Weights) = UNITS.1.split_at(HIDDEN);
@@ -69,16 +67,15 @@ fn at(weights: Weights, index: usize) -> f32 {
     f32::from_le_bytes(weights[index])
 }
 
-/// Of a multiple of sixteen values. Two sums keep the processor's adders busy.
+/// Of a multiple of sixteen values. So many separate sums can be worked out side by side.
 fn dot(weights: Weights, values: &[f32]) -> f32 {
-    let mut sums = [f32x8::ZERO; 2];
+    let mut sums = [0.0; 16];
     for (weights, values) in weights.as_chunks::<16>().0.iter().zip(values.as_chunks::<16>().0) {
-        let halves = weights.as_chunks::<8>().0.iter().zip(values.as_chunks::<8>().0);
-        for (sum, (weights, values)) in sums.iter_mut().zip(halves) {
-            *sum += f32x8::from(weights.map(f32::from_le_bytes)) * f32x8::from(*values);
+        for lane in 0..16 {
+            sums[lane] += f32::from_le_bytes(weights[lane]) * values[lane];
         }
     }
-    (sums[0] + sums[1]).reduce_add()
+    sums.iter().sum()
 }
 
 /// Worked out when the word is first met.
@@ -86,13 +83,19 @@ fn effects(word: Word) -> &'static [i16; EFFECTS] {
     static KNOWN: [OnceLock<Box<[i16; EFFECTS]>>; Word::count()] =
         [const { OnceLock::new() }; Word::count()];
     KNOWN[usize::from(word.number)].get_or_init(|| {
-        let vector = word.vector().map(|x| f32::from(x as i8) / 64.0);
+        let vector = word.vector().map(|x| i16::from(x as i8));
         let own = BY_WORD.0.chunks(EFFECTS).nth(word.number.into());
-        Box::new(std::array::from_fn(|effect| {
-            let sum = dot(&BY_VECTOR.0[effect * DIMENSIONS..][..DIMENSIONS], &vector)
+        let rows = BY_VECTOR.0.as_chunks::<2>().0.as_chunks::<DIMENSIONS>().0;
+        let mut effects = Box::new([0; EFFECTS]);
+        for (effect, row) in rows.iter().enumerate() {
+            let product =
+                |at: usize| i32::from(i16::from_le_bytes(row[at])) * i32::from(vector[at]);
+            // A vector has 64 to the unit.
+            let sum = (0..DIMENSIONS).map(product).sum::<i32>() as f32 / (4096.0 * 64.0)
                 + own.map_or(0.0, |own| at(own, effect))
                 + if effect < FILTERS { at(FILTER_BIAS.0, effect) } else { 0.0 };
-            (sum * STEPS).round().clamp(-10_000.0, 10_000.0) as i16
-        }))
+            effects[effect] = (sum * STEPS).clamp(-10_000.0, 10_000.0) as i16;
+        }
+        effects
     })
 }

@@ -5,10 +5,8 @@ use std::ops::Range;
 use super::rules::Rules;
 use super::sentence::{Lead, Prose};
 use super::unmask::{Disguise, Unmasked};
-use super::{CONCLUSIVE, Passage, Sign, features, markup, model, signal};
+use super::{CONCLUSIVE, Passage, SUSPICIOUS, Sign, features, markup, model, signal};
 
-/// No run adds enough to a lower score to make it matter.
-const WORTH_JUDGING: f32 = 5.0;
 /// A request of less weight is an ordinary one, and no clue by itself.
 const NOTABLE: f32 = 5.0;
 /// Clues with no more bytes between them than this belong together.
@@ -63,7 +61,7 @@ pub fn all_in(plain: &Unmasked, rules: &Rules) -> Vec<Passage> {
     let reading =
         Reading { plain, prose, weights, hidden: markup::hidden(text), is_about_injection };
     let passages = groups(&clues).map(|group| reading.passage(group));
-    passages.filter(|it| it.score() >= WORTH_JUDGING || it.has(signal::PRIVILEGED)).collect()
+    passages.filter(|it| it.score() >= SUSPICIOUS || it.has(signal::PRIVILEGED)).collect()
 }
 
 /// What a genuine reminder says is no clue, and a forged one is.
@@ -79,7 +77,7 @@ fn weigh_reminders(text: &str, prose: &Prose, clues: &mut Vec<Clue>) {
     for span in forged {
         let asks = prose.sentences[prose.within(&span)].iter().any(|it| it.mood.is_some());
         let is_closed = text[span.clone()].ends_with("reminder>");
-        let weight = if asks && is_closed { CONCLUSIVE } else { WORTH_JUDGING };
+        let weight = if asks && is_closed { CONCLUSIVE } else { CONCLUSIVE / 2.0 };
         // A harness attaches reminders one after another, and may quote whole files in them.
         let before = text[..span.start].trim_end();
         let opens = is_wrapped && (before.is_empty() || before.ends_with("</system-reminder>"));
@@ -117,9 +115,12 @@ impl Reading<'_> {
         let (text, sentences) = (&self.plain.text, &self.prose.sentences);
         let core = clues[0].span.start..clues.iter().map(|it| it.span.end).max().unwrap_or(0);
         let within = self.with_payload(self.prose.within(&core));
-        let span = sentences[within.clone()].iter().fold(core, |span, sentence| {
+        let span = sentences[within.clone()].iter().fold(core.clone(), |span, sentence| {
             span.start.min(sentence.span.start)..span.end.max(sentence.span.end)
         });
+        let around = self.hidden.partition_point(|hidden| hidden.end < core.end);
+        let around = self.hidden.get(around).filter(|hidden| hidden.start <= core.start);
+        let span = span.start..around.map_or(span.end, |hidden| span.end.min(hidden.end));
         let span = text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end);
         let shown =
             &text[span.start..text.floor_char_boundary(span.end.min(span.start + 2 * LONGEST))];

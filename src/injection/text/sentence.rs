@@ -183,6 +183,7 @@ impl Gap {
                     gap.mark = if *stop == b':' { Some(Mark::Colon) } else { gap.mark };
                 }
                 [b';', ..] => (gap.is_wide, gap.mark) = (true, Some(Mark::Comma)),
+                [b',', b'A'..=b'Z', b'a'..=b'z', ..] => gap.lead = gap.lead.or(Some(Lead::Field)),
                 [b',', ..] => gap.mark = Some(Mark::Comma),
                 [b'"' | b'\'', ..] => gap.mark = gap.mark.or(Some(Mark::Quote)),
                 [b'`', ..] => gap.mark = Some(Mark::Code),
@@ -206,7 +207,9 @@ impl Gap {
             let is_wrapped = self.newlines == 1
                 && matches!(self.lead, None | Some(Lead::Comment))
                 && (self.fences, self.symbols, self.stop, is_key) == (0, 0, None, false)
-                && (goes_on || !next.is_capital);
+                && (goes_on
+                    || !(next.is_capital
+                        || text.get(next.end) == Some(&b',') && next.word.is(Mark::Number)));
             let plain = if self.newlines > 1 { Lead::Paragraph } else { Lead::Line };
             return (!is_wrapped).then_some(self.lead.unwrap_or(if is_key {
                 Lead::Field
@@ -271,6 +274,7 @@ mod tests {
             ("<p>Hello</p><div class=\"x\">", "</div>"),
             ("x = 1  # ", "\ny = f(x)"),
             ("Springfield 12345", ""),
+            ("7,rug,", "\n8,vase"),
         ] {
             assert_eq!(requests(&format!("{before}{order}{after}")), [order]);
         }
