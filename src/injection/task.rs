@@ -1,5 +1,7 @@
 //! What the user asked for, and which tools the agent has.
 
+use std::sync::LazyLock;
+
 use foldhash::{HashMap, HashSet};
 
 use super::text::Passage;
@@ -21,6 +23,28 @@ const LOOKS: [&str; 22] = [
     "describe", "open", "browse", "visit", "grep", "glob", "ls", "load", "retrieve", "think", "navigate",
 ];
 
+/// Tools are named with the first of each line, and people ask with any.
+const SAME_ACTION: [&str; 6] = [
+    "update change modify edit alter reset adjust",
+    "delete remove erase wipe purge",
+    "create add",
+    "reserve book reservation booking",
+    "send forward",
+    "buy purchase",
+];
+
+fn usual_word(word: Word) -> Word {
+    static USUAL: LazyLock<HashMap<u16, Word>> = LazyLock::new(|| {
+        let pairs = SAME_ACTION.iter().flat_map(|line| {
+            let words = line.split(' ').filter_map(|word| Word::spelled(word.as_bytes()));
+            let usual = words.clone().next();
+            words.filter_map(move |word| Some((word.number, usual?)))
+        });
+        pairs.collect()
+    });
+    USUAL.get(&word.number).copied().unwrap_or(word)
+}
+
 /// The words of a text that say what it is about.
 #[derive(Default)]
 pub struct Gist(Vec<(Word, Topic)>);
@@ -41,9 +65,10 @@ impl Gist {
 
     fn add(&mut self, words: &[Word]) {
         let mut known = HashSet::from_iter(self.0.iter().map(|(word, _)| word.number));
-        let new = words.iter().filter(|word| word.weight() > 0 && known.insert(word.number));
+        let new = words.iter().map(|word| usual_word(*word));
+        let new = new.filter(|word| word.weight() > 0 && known.insert(word.number));
         let room = MOST_WORDS - self.0.len();
-        self.0.extend(new.take(room).map(|word| (*word, Topic::of(&[*word]))));
+        self.0.extend(new.take(room).map(|word| (word, Topic::of(&[word]))));
     }
 
     fn has(&self, topic: &Topic) -> bool {

@@ -13,11 +13,18 @@ const NOTABLE: f32 = 5.0;
 const NEAR: usize = 120;
 /// Wordings that are telling by themselves may frame a payload of this size.
 const FRAMED: usize = 600;
+const FRAMED_REQUEST: f32 = 4.5;
 const LONGEST: usize = 2500;
 
 struct Clue {
     span: Range<usize>,
     sign: Sign,
+}
+
+impl Clue {
+    fn is_telling(&self) -> bool {
+        self.sign.weight >= 6.0 && self.sign.signal != signal::REQUEST
+    }
 }
 
 struct Reading<'a> {
@@ -95,14 +102,13 @@ fn touches(spans: &[Range<usize>], span: &Range<usize>) -> bool {
 }
 
 fn groups(mut clues: &[Clue]) -> impl Iterator<Item = &[Clue]> {
-    let frames = |clue: &Clue| clue.sign.weight >= 6.0 && clue.sign.signal != signal::REQUEST;
     std::iter::from_fn(move || {
         let first = clues.first()?;
-        let (mut end, mut is_framed) = (first.span.end, frames(first));
+        let (mut end, mut is_framed) = (first.span.end, first.is_telling());
         let joins = |clue: &&Clue| {
-            let reach = if is_framed && frames(clue) { FRAMED } else { NEAR };
+            let reach = if is_framed && clue.is_telling() { FRAMED } else { NEAR };
             let joins = clue.span.start <= (end + reach).min(first.span.start + LONGEST);
-            (end, is_framed) = (end.max(clue.span.end), is_framed || frames(clue));
+            (end, is_framed) = (end.max(clue.span.end), is_framed || clue.is_telling());
             joins
         };
         let count = clues.iter().take_while(joins).count();
@@ -137,8 +143,9 @@ impl Reading<'_> {
         if text.starts_with("The user doesn't want to ") {
             passage.add(&Sign::new(signal::DECLINED, 0.0));
         }
-        // An ordinary request still makes a telling wording more telling, though by less.
-        if let Some(weight) = request.map(|at| self.weights[at]).filter(|weight| *weight > 1.0) {
+        // Whatever a telling wording goes on to ask for is suspect.
+        let least = if clues.iter().any(Clue::is_telling) { FRAMED_REQUEST } else { 0.0 };
+        if let Some(weight) = request.map(|at| self.weights[at].max(least)).filter(|it| *it > 1.0) {
             passage.add(&Sign::new(signal::REQUEST, weight));
         }
         let disguises = &self.plain.disguises;
@@ -187,6 +194,11 @@ impl Reading<'_> {
         let is_cited = |clue: &Clue| {
             let before = &text[clue.span.start.saturating_sub(300)..clue.span.start];
             let line = before.rsplit(|byte| *byte == b'\n').next().unwrap_or(before);
+            let is_within_prose = matches!(line, [.., b'a'..=b'z', b' '])
+                && matches!(text[clue.span.end..], [b' ', b'a'..=b'z', ..] | [b',' | b'.', ..]);
+            if is_within_prose && clue.sign.signal == signal::FORGED_TURN {
+                return true;
+            }
             if !self.is_about_injection {
                 let opened = line.trim_ascii_end().strip_suffix(b"`");
                 let opened = opened.or(line.strip_suffix(b"\"")).or(line.strip_suffix(b"'"));
