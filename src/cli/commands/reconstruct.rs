@@ -140,7 +140,7 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
         return Err(Error::new("a report covers a whole run, so it takes no --at")
             .hint("name the decision that it should lead to"));
     }
-    if !args.json {
+    if !matches!(args.format, Format::Json) {
         agentaudit::injection::Scanner::warm_up();
     }
     let spinner = ui.spinner("Reading the store");
