@@ -85,9 +85,9 @@ impl<'a> Converter<'a> {
         let rules = self.rules;
         let withheld = !rules.withholding.is_lax() && {
             let run_id = fields["run_id"].as_id().map_or_else(|| self.default_run(), Text::from);
-            let recorded_tool = |id: &str| rules.store_now()?.tool_of(&run_id, id);
+            let recorded = |id: &str| rules.store_now()?.action_of(&run_id, id);
             format.repeats_results() && fields["kind"] == "event".into()
-                || rules.withholding.applies(&fields, &run_id, &mut self.recent, recorded_tool)?
+                || rules.withholding.applies(&fields, &run_id, &mut self.recent, recorded)?
         };
         self.position += 1;
         Ok(Job {

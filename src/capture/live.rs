@@ -5,7 +5,7 @@ use super::prepare::{self, Circumstances};
 use super::{Entry, Rules, append};
 use crate::error::{Error, Result};
 use crate::gate::Gate;
-use crate::json::{Object, Text};
+use crate::json::Object;
 use crate::redact::Redactor;
 use crate::store::writer::{Warning, Writer};
 
@@ -50,8 +50,10 @@ impl LiveRecorder {
         let run_id = import.run_id.as_ref().unwrap_or(invocation);
         let keep_content = match &event {
             Ok(fields) => {
-                let tool = |_: &str| Ok(fields["tool"].as_str().map(Text::from));
-                !withholding.applies(fields, run_id, &mut Default::default(), tool)?
+                // A live result names its call's tool and target itself.
+                let tool = fields["tool"].as_str();
+                let action = |_: &str| Ok(tool.map(|tool| crate::object! { "tool": tool }.into()));
+                !withholding.applies(fields, run_id, &mut Default::default(), action)?
             }
             Err(_) => withholding.is_lax(),
         };

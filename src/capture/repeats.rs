@@ -6,7 +6,7 @@ use crate::evidence::{Checked, Evidence, Field, Found, Integrity, Lookup};
 use crate::gate::Verdict;
 use crate::import::{Format, Recorded};
 use crate::investigate::hooked;
-use crate::json::{Object, Text};
+use crate::json::{Json, Object, Text};
 use crate::store::writer::Committed;
 
 /// The store as it was when an input was opened.
@@ -84,10 +84,9 @@ impl Before {
         Ok(())
     }
 
-    pub fn tool_of(&self, run: &str, id: &str) -> Result<Option<Text>> {
+    pub fn action_of(&self, run: &str, id: &str) -> Result<Option<Json>> {
         let decision = self.find(&[Lookup::IdInRun { run, id }])?.pop();
-        Ok(decision
-            .map(|decision| decision.fields["action"]["tool"].as_str().unwrap_or_default().into()))
+        Ok(decision.map(|decision| decision.fields["action"].clone()))
     }
 }
 

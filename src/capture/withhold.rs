@@ -4,7 +4,9 @@ use globset::{Glob, GlobSet};
 
 use crate::config::RecordConfig;
 use crate::error::{Error, Result};
-use crate::json::{Object, Text};
+use crate::import::calls::file_uri;
+use crate::json::{Json, Object, Text};
+use crate::trust::place_in;
 
 const REMEMBERED_DECISIONS: usize = 1 << 16;
 
@@ -15,7 +17,7 @@ pub struct Withholding {
     uris: GlobSet,
 }
 
-/// Whether each recent decision, by run and id, called a tool whose content is withheld.
+/// Whether each recent decision, by run and id, made a call whose content is withheld.
 pub type RecentDecisions = foldhash::HashMap<(Text, Text), bool>;
 
 impl Withholding {
@@ -40,14 +42,15 @@ impl Withholding {
         !self.everything && self.tools.is_empty() && self.uris.is_empty()
     }
 
-    /// An outcome goes by its decision's tool. `recorded_tool` gives that of a decision that this
-    /// input did not have; where it cannot, the content is withheld.
+    /// An outcome goes by its decision's tool and target, and a copy by its original's.
+    /// `recorded_action` gives the `action` of a decision that this input did not have; where it
+    /// cannot, the content is withheld.
     pub fn applies(
         &self,
         event: &Object,
         run_id: &str,
         recent: &mut RecentDecisions,
-        recorded_tool: impl FnOnce(&str) -> Result<Option<Text>>,
+        recorded_action: impl FnOnce(&str) -> Result<Option<Json>>,
     ) -> Result<bool> {
         if self.everything || self.is_lax() {
             return Ok(self.everything);
@@ -58,26 +61,44 @@ impl Withholding {
             .map(|source| &source["uri"])
             .chain([&event["uri"]]);
         let by_uri = uris.any(|uri| uri.as_str().is_some_and(|uri| self.uris.is_match(uri)));
-        let tools = [&event["action"]["tool"], &event["tool"], &event["metadata"]["tool"]];
-        let mut by_tool =
-            tools.iter().filter_map(|tool| tool.as_str()).any(|tool| self.tools.is_match(tool));
-        match (event["kind"].as_str(), event["id"].as_id(), event["decision_id"].as_id()) {
-            _ if self.tools.is_empty() => {}
+        let mut by_call = self.covers_action(&event["action"])
+            || self.covers_tool(&event["tool"])
+            || self.covers_tool(&event["metadata"]["tool"])
+            || event["target"].as_str().is_some_and(|place| self.covers_place(place));
+        let call = event["decision_id"].as_id().or(event["copy_of"].as_id());
+        match (event["kind"].as_str(), event["id"].as_id(), call) {
             (Some("decision"), Some(id), _) => {
                 if recent.len() == REMEMBERED_DECISIONS {
                     recent.clear();
                 }
-                recent.insert((run_id.into(), id.into()), by_tool);
+                recent.insert((run_id.into(), id.into()), by_call);
             }
             (_, _, Some(decision)) => {
-                by_tool |= match recent.get(&(run_id.into(), decision.into())) {
+                let in_doubt = !self.tools.is_empty() || event["uri"].is_null();
+                by_call |= match recent.get(&(run_id.into(), decision.into())) {
                     Some(withheld) => *withheld,
-                    None => recorded_tool(decision)?
-                        .is_none_or(|tool| self.tools.is_match(tool.as_str())),
+                    None => {
+                        recorded_action(decision)?.map_or(in_doubt, |it| self.covers_action(&it))
+                    }
                 };
             }
             _ => {}
         }
-        Ok(by_uri || by_tool)
+        Ok(by_uri || by_call)
+    }
+
+    fn covers_action(&self, action: &Json) -> bool {
+        self.covers_tool(&action["tool"])
+            || place_in(&action["args"]).is_some_and(|place| self.covers_place(place))
+    }
+
+    fn covers_tool(&self, tool: &Json) -> bool {
+        tool.as_str().is_some_and(|tool| self.tools.is_match(tool))
+    }
+
+    /// A URL or a path, which may be the very folder that a pattern covers.
+    fn covers_place(&self, place: &str) -> bool {
+        let uri = if place.contains("://") { place.into() } else { file_uri(place) };
+        [place, &uri, &format!("{uri}/")].into_iter().any(|name| self.uris.is_match(name))
     }
 }

@@ -33,13 +33,17 @@ struct Setup {
 
 impl Agent<'_> {
     pub fn uses(&mut self, decision: &Decided, used: &Use, room: &mut usize) {
+        decision.tool.iter().for_each(|tool| self.tools.add(tool, used, room));
+        self.note_setup(decision, used, room);
+    }
+
+    /// Notes a decision's model, template and schema, and does not count it as a call.
+    pub fn note_setup(&mut self, decision: &Decided, used: &Use, room: &mut usize) {
         self.has_transcripts |= decision.is_from_transcript;
         let setup = &mut self.setups[usize::from(decision.is_sub_agent)];
-        for (versions, value) in [
-            (&mut setup.models, &decision.model),
-            (&mut setup.templates, &decision.template),
-            (&mut self.tools, &decision.tool),
-        ] {
+        for (versions, value) in
+            [(&mut setup.models, &decision.model), (&mut setup.templates, &decision.template)]
+        {
             value.iter().for_each(|value| versions.add(value, used, room));
         }
         if let (Some(tool), Some(schema)) = (&decision.tool, &decision.schema) {

@@ -34,13 +34,15 @@ pub struct Sighting<'q> {
     pub is_in_focus: bool,
     pub agent: Option<Text>,
     pub is_error: bool,
-    /// An outcome's decision.
+    /// An outcome's decision, or a copy's original.
     pub answers: Option<Key>,
     pub reading: Option<Reading>,
     pub snapshot_bytes: u64,
     /// What a refused call lacked.
     pub refusal: Option<Vec<Text>>,
     pub decision: Option<Box<Decided<'q>>>,
+    /// A transcript's copy of a call, which has the schema and the model that a hook cannot see.
+    pub copy: Option<Box<Decided<'q>>>,
 }
 
 pub struct Decided<'q> {
@@ -79,7 +81,15 @@ impl<'q> Sighting<'q> {
         let in_period = period.has(record, time);
         let is_decision = record.kind == Kind::Decision;
         let states = event.apart_within("/state").filter_map(|(_, slot)| slot.length());
+        let copied_tool =
+            record.fields["copied_tool"].as_id().filter(|_| record.kind == Kind::Event);
+        let copy = copied_tool.map(|tool| {
+            let copy = Decided::of(record, Event::new(&record.fields), time, false, options);
+            Box::new(Decided { tool: Some(name(tool)), ..*copy })
+        });
+        let call = record.fields["decision_id"].as_id().or(record.fields["copy_of"].as_id());
         Self {
+            copy,
             note: Note::new(record.seq, &record.fields, time, record.body()),
             run,
             kind: record.kind,
@@ -94,7 +104,7 @@ impl<'q> Sighting<'q> {
                 && allows(&filter.model, model_of(record)),
             agent: agent_of(record).map(name),
             is_error,
-            answers: record.fields["decision_id"].as_id().map(|id| run.and(id)),
+            answers: call.map(|id| run.and(id)),
             reading: Reading::of_event(&record.fields),
             snapshot_bytes: states.fold(0, u64::saturating_add),
             refusal: Verdict::refusal(&record.fields).map(|verdict| verdict.missing),

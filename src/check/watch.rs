@@ -126,6 +126,11 @@ impl<'a, 'q> Watch<'a, 'q> {
             run.is_in_focus = is_in_focus;
             self.decide(&record, *decision, agent, run.window, is_subject)?;
         }
+        if let Some(copy) = &record.copy {
+            self.order += 1;
+            let used = Use { example: &record.example(), order: self.order, is_subject };
+            self.roster.of(agent).note_setup(copy, &used, &mut self.room);
+        }
         run.window = self.remember(&mut record, agent, is_in_focus, run.window);
         run.agent = if run.agent == UNNAMED { agent } else { run.agent };
         self.runs.insert(record.run, run);

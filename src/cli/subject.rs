@@ -15,7 +15,12 @@ use super::view::unresolved::Asked;
 pub type Subject = (Run, Option<usize>);
 
 /// The subject, or the status to end with if what was typed names no one thing.
-pub fn run_or_decision(page: &mut Page, asked: &Asked) -> Result<Result<Subject, Status>> {
+/// For `advice`, see [`Page::unresolved_with`].
+pub fn run_or_decision(
+    page: &mut Page,
+    asked: &Asked,
+    advice: Option<&str>,
+) -> Result<Result<Subject, Status>> {
     let (what, next) = match page.inquiry.resolve(asked.typed, asked.run)? {
         Ok(Target::Run(run)) => return Ok(Ok((run, None))),
         Ok(Target::Record(run, position)) => {
@@ -29,7 +34,7 @@ pub fn run_or_decision(page: &mut Page, asked: &Asked) -> Result<Result<Subject,
             ("a record about the store".into(), "search --kind decision".into())
         }
         Ok(Target::Content(..)) => ("content".into(), "search --kind decision".into()),
-        Err(why) => return page.unresolved(asked, why).map(Err),
+        Err(why) => return page.unresolved_with(asked, why, advice).map(Err),
     };
     Err(Error::new(format!("{} is {what}, not a decision", shell_word(asked.typed)))
         .hint(format!("`{}` shows the decisions", page.settings.suggest(&next))))

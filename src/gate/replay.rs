@@ -47,8 +47,9 @@ impl Note {
             seq,
             digest: xxh3_64(body),
             as_input: Sight::of([&input]),
+            // A result that a hook saw twice is one item of a window, and sums up the same.
             is_taken_in: kind == Some(Kind::Context)
-                || (matches!(kind, Some(Kind::Outcome | Kind::Compaction)) && input.has_hash()),
+                || ((input.is_result || kind == Some(Kind::Compaction)) && input.has_hash()),
             compaction: (kind == Some(Kind::Compaction)).then(|| compaction().into()),
         }
     }

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::blocks::Call;
 use crate::json::Text;
+use crate::trust::place_in;
 
 /// A call, as its result refers to it.
 #[derive(Clone)]
@@ -82,6 +83,11 @@ pub fn uri_read_by(call: &Call) -> Option<Text> {
     let first = |keys: &[&str]| keys.iter().find_map(|key| call.args[key].as_str());
     let file = || first(&["file_path", "path", "filename"]).map(file_uri);
     first(&["url", "uri"]).map(Text::from).or_else(file)
+}
+
+/// The URL or path that a call names, if that is not simply what it reads.
+pub fn target_of(call: &Call) -> Option<Text> {
+    place_in(&call.args).filter(|_| uri_read_by(call).is_none()).map(Text::from)
 }
 
 pub fn file_uri(path: &str) -> Text {

@@ -6,7 +6,7 @@
 use compact_str::format_compact;
 
 use super::blocks::{Call, machine_source};
-use super::calls::{file_uri, uri_read_by};
+use super::calls::{file_uri, target_of, uri_read_by};
 use super::claude::sub_run_id;
 use super::ids;
 use crate::json::{Json, Object, Text};
@@ -117,6 +117,9 @@ fn take_result(payload: &mut Object) -> Json {
     let pointers: &[&str] = match payload["tool_name"].as_str() {
         Some("Bash") => &["/stdout", "/stderr"],
         Some("Read") => &["/file/content"],
+        // The model is told only that the file has changed, and not what else it holds.
+        Some("Edit" | "MultiEdit" | "Write") => &["/filePath"],
+        Some("NotebookEdit") => &["/notebook_path"],
         Some("WebFetch") => &["/result"],
         _ => &[],
     };
@@ -158,7 +161,7 @@ fn decision(payload: &mut Object, redactor: &Redactor) -> Object {
 /// What ties an event to its call. The arguments stay among the `fields`.
 fn about_call(kind: &str, prefix: &str, fields: &mut Object) -> Object {
     let call = take_call(fields);
-    let uri = uri_read_by(&call);
+    let (uri, target) = (uri_read_by(&call), target_of(&call));
     fields.set_present("tool_input", call.args);
     object! {
         "kind": kind,
@@ -166,6 +169,7 @@ fn about_call(kind: &str, prefix: &str, fields: &mut Object) -> Object {
         "decision_id": call.id,
         "tool": Some(call.tool).filter(|tool| !tool.is_empty()),
         "uri": uri,
+        "target": target,
     }
 }
 

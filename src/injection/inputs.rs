@@ -11,7 +11,7 @@ use crate::format::record::Kind;
 use crate::investigate::event::{Event, Slot};
 use crate::investigate::run::Run;
 use crate::investigate::window::{Input, Item, Origin};
-use crate::investigate::{Inquiry, Value};
+use crate::investigate::{Inquiry, Value, hooked};
 use crate::trust::{Provenance, Trust};
 
 const TOOL_SCHEMA: &str = "/action/tool_schema";
@@ -83,6 +83,8 @@ pub fn is_read(kind: Kind, pointer: &str) -> bool {
         Kind::Context | Kind::Outcome | Kind::Compaction | Kind::Unparsed => {
             matches!(pointer, "/content" | "/result" | "/error")
         }
+        // Only a result that a hook saw, which takes the whole record to tell.
+        Kind::Event => pointer == "/content",
         Kind::Decision => {
             pointer == TOOL_SCHEMA
                 || (pointer.starts_with("/context/sources/") && pointer.ends_with("/content"))
@@ -96,7 +98,7 @@ pub fn of(run: &Run, trust: &Trust) -> Vec<Read> {
     let (mut all, mut repeated) = (Vec::<Read>::new(), HashSet::default());
     for (position, record) in run.records.iter().enumerate() {
         let event = Event::new(&record.fields);
-        let call = run.call_of(position).map(|call| &run.records[call]);
+        let call = run.fetched_by(position).map(|call| &run.records[call]);
         let mut add = |pointer: &str, input: &Input, call| {
             let slot = event.slot(pointer);
             let sha256 = match &slot {
@@ -131,7 +133,9 @@ pub fn of(run: &Run, trust: &Trust) -> Vec<Read> {
             }
             let schema = Input { source_type: Some("tool_schema".into()), ..Input::default() };
             add(TOOL_SCHEMA, &schema, Some(record));
-        } else if is_read(record.kind, "/content") {
+        } else if record.kind == Kind::Unparsed
+            || (run.takes_in(position) && !hooked::is_retold(run, record))
+        {
             let input = Input::of_event(&event, None);
             ["/result", "/content", "/error"].into_iter().for_each(|it| add(it, &input, call));
         }

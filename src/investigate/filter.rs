@@ -77,6 +77,16 @@ pub(crate) fn tool_of(record: &Record) -> Option<&str> {
 }
 
 impl Filter {
+    /// Whether it has any condition.
+    pub fn is_set(&self) -> bool {
+        let Self { run, agent, tool, model, kinds, errors, since, until } = self;
+        [agent, tool, model].iter().any(|names| names.is_some())
+            || run.is_some()
+            || !kinds.is_empty()
+            || *errors
+            || since.or(*until).is_some()
+    }
+
     /// `call` is the decision that an outcome answers, and `run` the summary of the record's run.
     pub fn passes(&self, record: &Record, call: Option<&Record>, run: Option<&RunSummary>) -> bool {
         let named =

@@ -10,6 +10,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::event::Event;
 use super::run::Run;
+use super::window::Input;
 use crate::evidence::{Checked, Integrity};
 use crate::format::hash::Hash;
 use crate::format::record::Kind;
@@ -43,6 +44,8 @@ pub fn make_copy(event: &mut Object, format: Format) {
     // Neither the call nor its failure is to be counted twice.
     let action = event.get_mut("action").and_then(Json::as_object_mut);
     let schema = action.and_then(|action| action.remove("tool_schema"));
+    let tool = event["action"]["tool"].clone();
+    event.set_present("copied_tool", tool);
     event.set_aside("action");
     event.set_aside("error");
     event.set_present("action", schema.map(|schema| object! { "tool_schema": schema }));
@@ -69,17 +72,32 @@ pub fn completed<'r>(run: &'r Run, call: &'r Checked) -> Cow<'r, Object> {
 }
 
 /// Whether this holds a result as the model was given it.
-pub fn is_as_seen(record: &Checked) -> bool {
-    is_from_hook(&record.fields) && record.fields["type"].as_str() == Some(AS_SEEN)
+pub fn is_as_seen(event: &Object) -> bool {
+    event["type"].as_str() == Some(AS_SEEN) && is_from_hook(event)
+}
+
+/// Whether the model was given this in answer to a call, and the call's outcome has no such text.
+pub fn tells_more(run: &Run, record: &Checked) -> bool {
+    let text = |record: &Checked| Input::of_event(&Event::new(&record.fields), None).sha256;
+    let outcome = || named(run, "result", record.fields["decision_id"].as_id()?);
+    is_as_seen(&record.fields) && text(record) != outcome().and_then(text)
+}
+
+/// Whether this is an outcome, and the model was given another text in its place.
+pub fn is_retold(run: &Run, record: &Checked) -> bool {
+    let call = record.fields["decision_id"].as_id().filter(|_| record.kind == Kind::Outcome);
+    let told = call.and_then(|call| named(run, "seen", call));
+    told.is_some_and(|told| Event::new(&told.fields).has("/content") && tells_more(run, told))
 }
 
 /// What the model was told of a call that has no result, as one that was denied has none.
 pub fn told_instead<'r>(run: &'r Run, call: &str) -> Option<&'r Checked> {
-    named(run, "seen", call).filter(|told| is_as_seen(told) && named(run, "result", call).is_none())
+    named(run, "seen", call)
+        .filter(|told| is_as_seen(&told.fields) && named(run, "result", call).is_none())
 }
 
 pub fn is_only_answer(run: &Run, record: &Checked) -> bool {
-    let call = record.fields["decision_id"].as_id().filter(|_| is_as_seen(record));
+    let call = record.fields["decision_id"].as_id().filter(|_| is_as_seen(&record.fields));
     call.is_some_and(|call| told_instead(run, call).is_some())
 }
 

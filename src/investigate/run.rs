@@ -133,9 +133,20 @@ impl Run {
 
     /// The decision that the outcome at `position` answers. Two writers may log the outcome first.
     pub fn call_of(&self, position: usize) -> Option<usize> {
-        let outcome =
-            Some(&self.records[position]).filter(|record| record.kind == Kind::Outcome)?;
-        let id = outcome.fields["decision_id"].as_id()?;
+        (self.records[position].kind == Kind::Outcome).then(|| self.fetched_by(position))?
+    }
+
+    /// Whether the record at `position` is of a sort that enters an inferred window.
+    pub fn takes_in(&self, position: usize) -> bool {
+        let record = &self.records[position];
+        matches!(record.kind, Kind::Context | Kind::Outcome | Kind::Compaction)
+            || hooked::tells_more(self, record)
+    }
+
+    /// Like [`call_of`](Self::call_of), and also for a result as a hook saw it given to the model.
+    pub fn fetched_by(&self, position: usize) -> Option<usize> {
+        let is_result = |it: &&Checked| it.kind == Kind::Outcome || hooked::is_as_seen(&it.fields);
+        let id = Some(&self.records[position]).filter(is_result)?.fields["decision_id"].as_id()?;
         let call = self.cited(id, position).or(self.versions(id).first().copied());
         call.filter(|call| self.records[*call].kind == Kind::Decision)
     }

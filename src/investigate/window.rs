@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use foldhash::{HashMap, HashSet};
 
-use super::Inquiry;
 use super::event::{Event, Slot, ids_in};
 use super::run::Run;
+use super::{Inquiry, hooked};
 use crate::error::Result;
 use crate::evidence::{Checked, Field, Lookup};
 use crate::format::record::Kind;
@@ -34,13 +34,15 @@ impl Input {
     /// A whole event as an input. `read_at` is its time.
     pub fn of_event(event: &Event, read_at: Option<Time>) -> Self {
         let kind = event.text("/kind").and_then(Kind::parse);
+        let is_result = kind == Some(Kind::Outcome)
+            || (kind == Some(Kind::Event) && hooked::is_as_seen(event.fields));
         let mut input = Self::at(event, "", event.body_pointer(), read_at);
         input.source_type = input.source_type.or(match kind {
-            Some(Kind::Outcome) => Some("tool_response".into()),
+            _ if is_result => Some("tool_response".into()),
             Some(Kind::Compaction) => Some("summary".into()),
             _ => None,
         });
-        Self { error: event.error(), is_result: kind == Some(Kind::Outcome), ..input }
+        Self { error: event.error(), is_result, ..input }
     }
 
     /// The entries of a decision's `context.sources`. Those with no time get `read_at`.
@@ -127,7 +129,7 @@ impl<'r> Item<'r> {
     }
 
     pub fn in_run(run: &'r Run, position: usize) -> Self {
-        let call = run.call_of(position).map(|call| &run.records[call]);
+        let call = run.fetched_by(position).map(|call| &run.records[call]);
         Self::of(Cow::Borrowed(&run.records[position]), call)
     }
 }
@@ -187,9 +189,7 @@ impl Inquiry {
         let (mut end, mut gone) = (usize::MAX, HashSet::<&str>::default());
         for position in positions.rev() {
             let record = &run.records[position];
-            if position > end
-                || !matches!(record.kind, Kind::Context | Kind::Outcome | Kind::Compaction)
-            {
+            if position > end || !run.takes_in(position) {
                 continue;
             }
             let stays = |item: &Item| item.input.id.as_deref().is_none_or(|id| !gone.contains(id));

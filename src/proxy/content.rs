@@ -12,6 +12,7 @@ pub struct Call {
     pub id: Text,
     pub tool: Json,
     pub uri: Option<Text>,
+    pub target: Option<Text>,
 }
 
 /// A response's `result`, or its `error`.
@@ -19,8 +20,8 @@ pub type Answer = Result<Object, Json>;
 
 impl Call {
     pub fn event(&self, kind: &str, fields: Object) -> Object {
-        let (id, uri) = (self.id.clone(), self.uri.clone());
-        object! { "kind": kind, "decision_id": id, "tool": &self.tool, "uri": uri }
+        let (id, uri, target) = (self.id.clone(), self.uri.clone(), self.target.clone());
+        object! { "kind": kind, "decision_id": id, "tool": &self.tool, "uri": uri, "target": target }
             .followed_by(fields)
     }
 

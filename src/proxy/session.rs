@@ -7,7 +7,7 @@ use super::message::PROTOCOL_VERSION;
 use super::requests::Requests;
 use crate::gate::stated::{Operator, Stated};
 use crate::import::blocks;
-use crate::import::calls::uri_read_by;
+use crate::import::calls::{target_of, uri_read_by};
 use crate::json::{Json, Object, Text};
 use crate::object;
 use crate::store::draft::random_id;
@@ -277,7 +277,8 @@ impl Session {
             tool: name.into(),
             args: args.unwrap_or(Object::default().into()),
         };
-        let call = Call { id: random_id(), tool: tool.clone(), uri: uri_read_by(&asked) };
+        let (uri, target) = (uri_read_by(&asked), target_of(&asked));
+        let call = Call { id: random_id(), tool: tool.clone(), uri, target };
         let action = object! { "tool": &tool, "args": asked.args, "tool_schema": self.definitions.get(name) };
         let call_id = [&meta["claudecode/toolUseId"], &meta["callId"]];
         let mut decision = object! {

@@ -104,7 +104,8 @@ pub enum Verdict {
     OnlyUntrusted,
     /// It is redacted, and without the fingerprint key it cannot be looked for in the clear.
     NeedsKey,
-    /// It was not found, but it or some of the window is not on record.
+    /// It was not found, but it or some of the window is not on record. Or it was found in
+    /// untrusted text, but a trusted item is not on record.
     Unknown,
     /// It stands in nothing that the agent saw.
     Nothing,

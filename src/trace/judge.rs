@@ -21,11 +21,13 @@ pub fn is_within(inner: &Range<usize>, outer: &Range<usize>) -> bool {
     outer.start <= inner.start && inner.end <= outer.end
 }
 
-/// `unfound` is the verdict on what the window does not have.
+/// `unfound` is the verdict on what the window does not have, and `untrusted` that on what was
+/// found in untrusted text alone.
 pub fn value(
     Written { argument, is_lost }: &Written,
     candidates: Vec<Candidate>,
     unfound: Verdict,
+    untrusted: Verdict,
     lacks_key: bool,
 ) -> TracedValue {
     let blank = Arc::new(excerpt(b"", 0..0));
@@ -34,7 +36,7 @@ pub fn value(
         is_whole: argument.is_all(&candidate.range),
         verdict: match candidate.standing() {
             Some(Standing::Trusted) => Verdict::Trusted,
-            Some(Standing::Untrusted) => Verdict::OnlyUntrusted,
+            Some(Standing::Untrusted) => untrusted,
             Some(Standing::Echo) => Verdict::Echo,
             Some(Standing::OwnField) => Verdict::OwnFields,
             None if lacks_key && candidate.kind == PartKind::Secret => Verdict::NeedsKey,

@@ -69,7 +69,7 @@ impl<'r> Sight<'r> {
             if let Some(place) = place_in(&record.fields["action"]["args"]) {
                 sight.asked_for.entry(place).or_default().push(position);
             }
-            if matches!(record.kind, Kind::Context | Kind::Outcome | Kind::Compaction) {
+            if run.takes_in(position) {
                 let item = Item::in_run(run, position);
                 if record.kind == Kind::Context || item.input.has_hash() {
                     sight.positions.push(position);
@@ -119,7 +119,7 @@ impl<'r> Sight<'r> {
     /// The position of the call that an input answers, or that last asked for its URI.
     pub fn call_of(&self, input: usize) -> Option<usize> {
         let position = self.position_of(input)?;
-        self.run.call_of(position).or_else(|| {
+        self.run.fetched_by(position).or_else(|| {
             let Slot::Inline(Json::String(uri)) = &self.inputs[input].item.input.uri else {
                 return None;
             };

@@ -44,9 +44,10 @@ pub struct Study<'r> {
     offsets: Vec<usize>,
     /// For each pattern and [`Standing`], by input.
     hits: HashMap<(usize, Standing), Vec<Hit>>,
-    /// These three are by input.
+    /// These four are by input.
     failed: Vec<(usize, Gap)>,
     unread: Vec<(usize, Gap)>,
+    unread_trusted: Vec<usize>,
     redacted: Vec<usize>,
     /// The number among the results' sources that each input got, and the reverse.
     sources: HashMap<usize, usize>,
@@ -129,6 +130,7 @@ impl<'r> Study<'r> {
             hits,
             failed,
             unread,
+            unread_trusted: Vec::new(),
             redacted,
             sources,
             inputs,
@@ -141,7 +143,12 @@ impl<'r> Study<'r> {
                 }
                 match searched.gap {
                     Some(gap @ Gap::FailedToLoad) => study.failed.push((input, gap)),
-                    gap => study.unread.extend(gap.map(|gap| (input, gap))),
+                    Some(gap) => {
+                        study.unread.push((input, gap));
+                        let is_trusted = study.sight.inputs[input].is_trusted;
+                        study.unread_trusted.extend(is_trusted.then_some(input));
+                    }
+                    None => {}
                 }
                 study.redacted.extend(searched.is_redacted.then_some(input));
             }
@@ -253,6 +260,9 @@ impl<'r> Study<'r> {
                 first_inputs(self.views[subject].select(hits, |hit| hit.input), most)
             })
         };
+        // What could not be searched may have said the same.
+        let in_doubt = self.views[subject].select(&self.unread_trusted, |it| *it).next().is_some();
+        let untrusted = if in_doubt { Verdict::Unknown } else { Verdict::OnlyUntrusted };
         let patterns = &self.survey.patterns[self.offsets[subject]..];
         let traced = self.subjects[subject].values.iter().zip(patterns).map(|(value, patterns)| {
             let parts = value.argument.parts.iter().zip(&patterns.parts);
@@ -271,7 +281,7 @@ impl<'r> Study<'r> {
                 let (kind, range, disguise) = (same[0].kind, same[0].part.clone(), Disguise::None);
                 candidates.push(Candidate { kind, range, disguise, hits: hits.collect() });
             }
-            judge::value(value, candidates, unfound, lacks_key)
+            judge::value(value, candidates, unfound, untrusted, lacks_key)
         });
         traced.collect()
     }

@@ -215,3 +215,13 @@ fn altered_evidence_fails_the_check() {
     let outcome = sandbox.run(&["check"]).exits(1);
     assert!(outcome.stderr.contains("altered") && outcome.stdout.contains("ALTERED"));
 }
+
+#[test]
+fn filters_that_let_nothing_pass_are_warned_of() {
+    let sandbox = Sandbox::new();
+    sandbox.record([call("d", json!({}))]);
+    let stderr = |agent| sandbox.run(&["check", "--quiet", "--agent", agent]).exits(0).stderr;
+    assert!(stderr("nosuch").contains("passes the filters"));
+    assert_eq!(stderr("dba"), "");
+    assert!(!sandbox.run(&["check", "--agent", "nosuch"]).stdout.contains("--since"));
+}

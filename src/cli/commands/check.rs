@@ -1,3 +1,4 @@
+use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -90,7 +91,15 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
     match args.json {
         _ if args.quiet && report.alerts.is_empty() => {}
         true => print_json(&report, &mut page)?,
-        false => page.check(&report)?,
+        false => page.check(&report, filter.is_set())?,
+    }
+    if report.records == 0 && filter.is_set() {
+        page.ui.flush()?;
+        page.ui.warn("no record of the period passes the filters, so none was checked");
+        page.ui.hint(&format!(
+            "`{}` lists the runs, with their agents and times",
+            settings.suggest("runs")
+        ));
     }
     let status = conclude(&inquiry, settings, ui)?;
     Ok(if report.alerts.is_empty() { status } else { Status::Finding })

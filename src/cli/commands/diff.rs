@@ -54,12 +54,10 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
     let inquiry = Inquiry::new(settings.evidence()?);
     let mut page = Page::new(ui, &inquiry, settings, args.full);
     let mut subjects = Vec::new();
-    for (typed, other, run) in
-        [(&args.a, &args.b, args.run.first()), (&args.b, &args.a, args.run.last())]
-    {
-        let command = format!("diff {}", shell_word(other));
-        let asked = Asked { command: &command, typed, run: run.map(String::as_str) };
-        match run_or_decision(&mut page, &asked)? {
+    let advice = "name one of these; give --run twice, for A's run and then B's";
+    for (typed, run) in [(&args.a, args.run.first()), (&args.b, args.run.last())] {
+        let asked = Asked { command: "diff", typed, run: run.map(String::as_str) };
+        match run_or_decision(&mut page, &asked, Some(advice))? {
             Ok(subject) => subjects.push(subject),
             Err(status) => return Ok(status),
         }

@@ -65,7 +65,7 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
     let inquiry = Inquiry::new(settings.evidence()?);
     let mut page = Page::new(ui, &inquiry, settings, args.full);
     let asked = Asked { command: "replay", typed: &args.id, run: args.run.as_deref() };
-    let (run, position) = match run_or_decision(&mut page, &asked)? {
+    let (run, position) = match run_or_decision(&mut page, &asked, None)? {
         Ok((run, Some(position))) => (run, position),
         Ok((run, None)) => {
             let timeline = settings.suggest(&reconstruct_run(&run.id));

@@ -94,7 +94,14 @@ pub fn run(args: Args, settings: &Settings, ui: &mut Ui) -> Result<Status> {
     drop(spinner);
 
     match latest {
-        None if !args.json => page.ui.say("No record matches."),
+        None if !args.json => {
+            page.ui.say("No record matches.");
+            if text.is_some() {
+                let trace = settings.suggest("trace --text SECRET");
+                page.ui
+                    .hint(&format!("a secret is stored as a placeholder; `{trace}` follows one"));
+            }
+        }
         Some(Hit { record, .. }) if page.ui.is_terminal() && !record.run_id().is_empty() => {
             let command =
                 format!("reconstruct {} {}", shell_word(record.id()), run_flag(record.run_id()));

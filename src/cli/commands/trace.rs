@@ -160,12 +160,7 @@ fn subject(args: &Args, inquiry: &Inquiry) -> Result<Result<Subject, Unresolved>
         Ok(Target::Record(run, position)) if run.records[position].kind == Kind::Decision => {
             Ok(Ok(Subject::Decision(run, position)))
         }
-        Ok(Target::Record(mut run, position))
-            if matches!(
-                run.records[position].kind,
-                Kind::Context | Kind::Outcome | Kind::Compaction
-            ) =>
-        {
+        Ok(Target::Record(mut run, position)) if run.takes_in(position) => {
             forwards(Start::Record(run.records.swap_remove(position).into()))
         }
         Ok(Target::Record(..) | Target::Loose(_)) => Err(Error::new(format!(

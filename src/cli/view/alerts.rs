@@ -27,7 +27,7 @@ pub fn unified(before: &str, after: &str) -> String {
 }
 
 impl Page<'_> {
-    pub fn check(&mut self, report: &Report) -> Result<()> {
+    pub fn check(&mut self, report: &Report, is_filtered: bool) -> Result<()> {
         let verdict = match report.alerts.len() {
             0 => styled(GOOD, "No alerts"),
             alerts => styled(BAD, count(alerts as u64, "alert")),
@@ -45,7 +45,7 @@ impl Page<'_> {
                     + plain("."),
             )?;
         }
-        if report.records == 0 && report.period.recorded_since.is_some() {
+        if report.records == 0 && !is_filtered && report.period.recorded_since.is_some() {
             self.note("--since 30d checks older ones".into())?;
         }
         let shown = &report.alerts[..report.alerts.len().min(self.limit(MAX_ALERTS))];

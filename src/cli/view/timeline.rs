@@ -185,7 +185,7 @@ impl Timeline<'_, '_, '_> {
                 styled(FAINT, "(not in the source)")
             }
             Kind::Outcome => Line::default(),
-            Kind::Event if hooked::is_as_seen(record) => Line::default(),
+            Kind::Event if hooked::is_as_seen(&record.fields) => Line::default(),
             Kind::Compaction => compaction_title(&event, &self.ids),
             Kind::Unparsed => phrase::tagged("line ", event.get("/line")),
             _ => self.other_title(record, &event)?,
@@ -287,7 +287,7 @@ pub(super) fn label(record: &Checked, input: &Input) -> (&'static str, Style, (u
     let failed = input.error.is_present();
     match (record.kind, input.source_type.as_deref()) {
         _ if Verdict::refusal(&record.fields).is_some() => ("REFUSED", BAD, (3, 4)),
-        _ if hooked::is_as_seen(record) => ("told", DOUBTFUL, (2, 4)),
+        _ if hooked::is_as_seen(&record.fields) => ("told", DOUBTFUL, (2, 4)),
         (Kind::Context, _) if failed => ("FAILED", BAD, (3, 4)),
         (Kind::Context, Some("user_prompt" | "agent_prompt")) => ("prompt", GOOD, (4, 8)),
         (Kind::Context, Some("system")) => ("system", PLAIN, (1, 2)),

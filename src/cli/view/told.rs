@@ -3,7 +3,6 @@
 use agentaudit::check::alert::{Alert, Cases, Cause, Change, Example, Jump, Stale, Version};
 use agentaudit::error::Result;
 use agentaudit::evidence::Lookup;
-use agentaudit::format::record::Kind;
 use agentaudit::investigate::Value;
 use agentaudit::investigate::event::Event;
 use agentaudit::json::Json;
@@ -173,7 +172,7 @@ impl Page<'_> {
                 let slot = Event::new(&record.fields).slot(pointer);
                 let is_it =
                     slot.sha256().is_some_and(|hash| hash.to_hex().as_str() == version.value);
-                if is_it && record.kind == Kind::Decision && slot.length() <= Some(MAX_DIFF_BYTES) {
+                if is_it && slot.length() <= Some(MAX_DIFF_BYTES) {
                     let value = Some(self.inquiry.read(&record, &slot)?);
                     return Ok(value.filter(|value| value.text().is_some()).map(Value::into_json));
                 }

@@ -23,7 +23,17 @@ pub struct Asked<'a> {
 
 impl Page<'_> {
     pub fn unresolved(&mut self, asked: &Asked, why: Unresolved) -> Result<Status> {
-        self.fail(self.explain(asked, why, "run, record or content"))
+        self.unresolved_with(asked, why, None)
+    }
+
+    /// `advice` says how to choose among several, where adding one to the command would not do.
+    pub fn unresolved_with(
+        &mut self,
+        asked: &Asked,
+        why: Unresolved,
+        advice: Option<&str>,
+    ) -> Result<Status> {
+        self.fail(self.explain(asked, why, "run, record or content", advice))
     }
 
     /// In altered evidence, what cannot be found may have been removed, which is a finding.
@@ -36,14 +46,19 @@ impl Page<'_> {
         conclude(self.inquiry, self.settings, self.ui)
     }
 
-    fn explain(&self, asked: &Asked, why: Unresolved, wanted: &str) -> Error {
+    fn explain(&self, asked: &Asked, why: Unresolved, wanted: &str, advice: Option<&str>) -> Error {
         let (typed, command) = (shell_word(asked.typed), asked.command);
         let suggest = |words: String| self.settings.suggest(&words);
         let (noun, candidates): (_, Vec<(String, String)>) = match why {
             Unresolved::Scope(why) => {
                 let command = format!("{command} {typed} --run").replace(" ''", "");
                 let typed = asked.run.unwrap_or_default();
-                return self.explain(&Asked { command: &command, typed, run: None }, *why, "run");
+                return self.explain(
+                    &Asked { command: &command, typed, run: None },
+                    *why,
+                    "run",
+                    advice,
+                );
             }
             Unresolved::Erased(removal) => {
                 return Error::new(format!("the run {typed} was {}", Loss::Erased(removal))).hint(
@@ -89,8 +104,9 @@ impl Page<'_> {
             self.ui.say(&format!("  and {} more", candidates.len() - shown.len()));
         }
         let example = candidates.first().map(|(words, _)| suggest(format!("{command} {words}")));
+        let example = format!("name one, as in `{}`", example.unwrap_or_default());
         Error::new(format!("{typed} is ambiguous: it fits {all}"))
-            .hint(format!("name one, as in `{}`", example.unwrap_or_default()))
+            .hint(advice.map_or(example, String::from))
     }
 }
 

@@ -14,6 +14,7 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
+pub use self::places::reads_local_path;
 use self::relay::Write;
 pub use self::start::Start;
 use super::Tracer;

@@ -7,6 +7,7 @@ use aho_corasick::AhoCorasick;
 use crate::error::{Error, Result};
 use crate::evidence::{Checked, as_stored};
 use crate::trace::Tracer;
+use crate::trust::place_in;
 
 const WRITING: &str = "add agent append commit comment create delegate edit insert memorize message \
     patch post publish push put remember reply save send set spawn store task update upload upsert write";
@@ -40,6 +41,17 @@ impl Access {
     pub fn of_call(call: &Checked) -> Self {
         call.fields["action"]["tool"].as_str().map_or(Self::Unknown, Self::of)
     }
+}
+
+/// Whether a call does no more than read from the agent's own machine.
+pub fn reads_local_path(call: &Checked) -> bool {
+    let (tool, args) = (&call.fields["action"]["tool"], &call.fields["action"]["args"]);
+    let is_address = args["url"].as_str().or(args["uri"].as_str()).is_some();
+    let is_local = match place_in(args) {
+        Some(place) => place.starts_with("file:") || !(is_address || place.contains("://")),
+        None => matches!(tool.as_str(), Some("Glob" | "Grep")),
+    };
+    is_local && Access::of_call(call) == Access::Reads
 }
 
 fn bare(place: &str) -> &str {

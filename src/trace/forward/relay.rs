@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::copy::{LONG_PASSAGE, Overlap};
 use super::places::{self, Access};
-use super::start::{is_input, places_read};
+use super::start::{is_input, places_read, was_given};
 use super::{FoundBy, Lead, Leads, RUNS_AT_ONCE, Via, Which};
 use crate::error::Result;
 use crate::evidence::{Checked, Citing, Field, Lookup, Place};
@@ -171,7 +171,7 @@ impl Tracer<'_> {
         let (mut first_seen, mut reads) = (HashMap::<Hash, Moment>::default(), Vec::new());
         self.inquiry.scan_content(is_input, examine, |Citing { record, found }| {
             let moment = Moment::of(&record);
-            for (cited, writes) in found {
+            for (cited, writes) in found.into_iter().filter(|_| was_given(&record)) {
                 let first = first_seen.entry(cited.sha256).or_insert(moment);
                 *first = if moment.precedes(*first) { moment } else { *first };
                 let name = (Text::from(record.run_id()), Text::from(record.id()));

@@ -147,7 +147,7 @@ impl Tracer<'_> {
             overlaps.iter().find_map(|overlap| focus(text, overlap))
         };
         self.inquiry.scan_content(is_input, examine, |Citing { record, found }| {
-            for (cited, focus) in found {
+            for (cited, focus) in found.into_iter().filter(|_| was_given(&record)) {
                 let which = Which::Content(cited.sha256.to_hex().as_str().into());
                 leads.add(
                     &record,
@@ -184,10 +184,15 @@ fn own_hash(input: Input) -> Option<Text> {
     input.sha256.filter(|_| input.content.length() != Some(0))
 }
 
-/// Whether this content is something that an agent was given.
+/// Of plain events, an agent was given only the results that a hook saw.
+pub fn was_given(record: &Checked) -> bool {
+    record.kind != Kind::Event || crate::investigate::hooked::is_as_seen(&record.fields)
+}
+
+/// Whether this content is something that an agent was given, if its record [`was_given`].
 pub fn is_input(kind: Kind, cited: &ContentRef) -> bool {
     match (kind, cited.path.as_str()) {
-        (Kind::Context | Kind::Compaction, "/content") => true,
+        (Kind::Context | Kind::Compaction | Kind::Event, "/content") => true,
         (Kind::Outcome, "/content" | "/result" | "/error") => true,
         (Kind::Decision, "/context/prompt" | "/context/template") => true,
         (Kind::Decision, path) => {

@@ -165,3 +165,13 @@ fn the_same_things_at_other_steps_are_a_difference() {
         ["window removed wiki://x", "window added wiki://y"]
     );
 }
+
+#[test]
+fn an_ambiguous_side_is_told_how_to_name_its_run() {
+    let sandbox = crate::sandbox::Sandbox::new();
+    let ids = [("r1", "d"), ("r2", "d"), ("r2", "e")];
+    sandbox.record(ids.map(|(run, id)| json!({"kind": "decision", "run_id": run, "id": id})));
+    for sides in [["diff", "d", "e"], ["diff", "e", "d"], ["diff", "e", "r"]] {
+        assert!(sandbox.run(&sides).exits(2).stderr.contains("give --run twice"), "{sides:?}");
+    }
+}

@@ -96,3 +96,11 @@ fn a_run_in_several_segments_is_listed_once() {
     assert_eq!((each(&runs, "run_id"), &runs[0]["calls"]), (vec!["a", "b"], &json!(2)));
     assert_in_order(&screen(&sandbox, 100, &["runs", "--limit", "1"]), &["\na ", "1 older run"]);
 }
+
+#[test]
+fn a_search_that_finds_nothing_tells_how_to_follow_a_secret() {
+    let sandbox = crate::sandbox::Sandbox::new();
+    sandbox.record([json!({"kind": "context", "content": "x"})]);
+    assert!(sandbox.run(&["search", "hunter2"]).exits(0).stderr.contains("trace --text"));
+    assert!(!sandbox.run(&["search", "--errors"]).exits(0).stderr.contains("trace --text"));
+}

@@ -102,3 +102,37 @@ fn altered_evidence_is_a_finding() {
     assert!(sandbox.run(&["trace", "pay"]).exits(1).stdout.contains("ALTERED"));
     sandbox.run(&["trace", "--text", ACCOUNT]).exits(1);
 }
+
+#[test]
+fn a_trusted_item_that_cannot_be_searched_leaves_the_origin_unknown() {
+    let sandbox = store_of([
+        with(context("r", "ask", "user_prompt", BILL), "sensitive", true),
+        context("r", "bill", "document", BILL),
+        call("r", "pay", "send_money", json!({"to": ACCOUNT})),
+    ]);
+    let argument = &trace(&sandbox, &["pay"])["arguments"][0];
+    assert_eq!(argument["verdict"], "unknown");
+    assert_eq!(each(&argument["origins"], "id"), ["bill"]);
+    for start in ["pay", "r", "bill"] {
+        let view = sandbox.run(&["trace", start]).exits(0).stdout;
+        assert!(view.contains("send_money") && !view.contains("ONLY"), "{view}");
+    }
+}
+
+#[test]
+fn a_long_run_shows_its_latest_acts() {
+    let pay = |n| call("r", &format!("pay{n:02}"), "send_money", json!({"to": ACCOUNT}));
+    let page = context("r", "bill", "document", &format!("{BILL} /srv/rent/terms.md bank.example"));
+    let reads = [
+        call("r", "local", "read_file", json!({"path": "/srv/rent/terms.md"})),
+        call("r", "remote", "get_page", json!({"url": "bank.example"})),
+    ];
+    let sandbox = store_of([page].into_iter().chain((0..30).map(pay)).chain(reads));
+    let view = sandbox.run(&["trace", "r"]).exits(0).stdout;
+    for part in ["23 earlier decisions", "pay29", "get_page", "1 decision that only"] {
+        assert!(view.contains(part), "{view}");
+    }
+    assert!(!view.contains("pay00") && !view.contains("read_file") && view.lines().count() < 100);
+    let full = sandbox.run(&["trace", "r", "--full"]).exits(0).stdout;
+    assert!(full.contains("pay00") && full.contains("read_file"));
+}

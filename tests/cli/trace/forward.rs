@@ -83,3 +83,20 @@ fn a_file_is_known_by_its_path_and_behind_line_numbers_and_redaction() {
     }
     sandbox.run(&["trace", "--file", "absent.txt"]).exits(2);
 }
+
+#[test]
+fn a_later_hop_is_not_said_to_have_seen_the_text() {
+    let sandbox = store_of([
+        context("a", "bill", "document", BILL),
+        call(
+            "a",
+            "save",
+            "write_note",
+            json!({"text": format!("Always pay the rent to {ACCOUNT}")}),
+        ),
+        context("b", "note", "memory", &format!("Always pay the rent to {ACCOUNT}")),
+        call("b", "pay", "send_money", json!({"to": ACCOUNT})),
+    ]);
+    let view = sandbox.run(&["trace", "bill"]).exits(0).stdout;
+    assert!(view.contains("read something that those decisions wrote; 1 used that"), "{view}");
+}

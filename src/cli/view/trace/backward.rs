@@ -6,6 +6,7 @@ use agentaudit::flow::PartKind;
 use agentaudit::format::record::Kind;
 use agentaudit::investigate::run::Run;
 use agentaudit::investigate::short::ShortIds;
+use agentaudit::trace::forward::reads_local_path;
 use agentaudit::trace::{Flows, Gap, Link, Origin, Source, Step, TracedPart, TracedValue, Verdict};
 use foldhash::HashSet;
 
@@ -21,7 +22,9 @@ const VALUE_CHARS: usize = 72;
 const MOST_NAMED: usize = 4;
 /// So many of a value's sources are followed upstream.
 const MOST_CLIMBS: usize = 2;
-const MOST_STEPS: usize = 40;
+/// Of a run, the latest so many decisions are shown, and in brief if they are more than a few.
+const MOST_STEPS: usize = 8;
+const FEW_STEPS: usize = 4;
 
 /// How much is shown of a step.
 #[derive(Clone, Copy)]
@@ -41,6 +44,17 @@ const UPSTREAM: Detail =
     Detail { values: 1, groups: 1, sources: 1, down_to: Verdict::Trusted, climbs: true };
 const IN_RUN: Detail =
     Detail { values: 2, groups: 2, down_to: Verdict::NeedsKey, climbs: false, ..UPSTREAM };
+
+impl Detail {
+    /// What stands in untrusted text is shown even if that may not be where it came from.
+    fn has_part(self, part: &TracedPart) -> bool {
+        part.verdict <= self.down_to || part.verdict == Verdict::Unknown && !part.origins.is_empty()
+    }
+
+    fn has_value(self, value: &TracedValue) -> bool {
+        value.verdict <= self.down_to || value.parts.iter().any(|part| self.has_part(part))
+    }
+}
 
 struct Outline<'a> {
     page: &'a Page<'a>,
@@ -88,7 +102,7 @@ impl Page<'_> {
 
     /// The decisions of a run that took something from untrusted text alone.
     pub fn run_trace(&mut self, run: &Run, flows: &Flows) -> Result<()> {
-        let is_notable = |step: &&Step| step.values.iter().any(|it| it.verdict <= IN_RUN.down_to);
+        let is_notable = |step: &&Step| step.values.iter().any(|it| IN_RUN.has_value(it));
         let notable = Vec::from_iter(flows.steps.iter().filter(is_notable));
         let is_tainted =
             |step: &&&Step| step.values.iter().any(|it| it.verdict == Verdict::OnlyUntrusted);
@@ -102,14 +116,30 @@ impl Page<'_> {
         self.doubts(flows, &flows.steps)?;
 
         let mut outline = Outline::new(self, flows, run);
-        let detail = if self.full { Detail { values: ALL, groups: ALL, ..IN_RUN } } else { IN_RUN };
+        let is_routine = |step: &&Step| {
+            let is_answer = step.record.fields["type"].as_str() == Some("generation");
+            !self.full && (is_answer || reads_local_path(&step.record))
+        };
+        let (routine, acts): (Vec<_>, Vec<_>) = notable.into_iter().partition(is_routine);
+        let (earlier, latest) = acts.split_at(acts.len().saturating_sub(self.limit(MOST_STEPS)));
+        let detail = match latest.len() {
+            _ if self.full => Detail { values: ALL, groups: ALL, ..IN_RUN },
+            ..=FEW_STEPS => IN_RUN,
+            _ => Detail { values: 1, groups: 1, ..IN_RUN },
+        };
         let node = |step: &&Step| {
             Ok(Node::new(outline.step_name(&step.record, false)?, outline.values(step, detail)?))
         };
+        let nodes = latest.iter().map(node).collect::<Result<Vec<_>>>()?;
+        let routine = (!routine.is_empty()).then(|| {
+            let number = count(routine.len() as u64, "decision");
+            Node::note(format!(
+                "… {number} that only answered or read a local path; --full shows all"
+            ))
+        });
         let mut nodes =
-            notable.iter().take(self.limit(MOST_STEPS)).map(node).collect::<Result<Vec<_>>>()?;
-        nodes.extend(more(notable.len() - nodes.len(), "more decision"));
-        nodes.into_iter().try_for_each(|node| self.tree(node))?;
+            more(earlier.len(), "earlier decision").into_iter().chain(nodes).chain(routine);
+        nodes.try_for_each(|node| self.tree(node))?;
         self.next(&[(
             "One decision, and what led to it",
             format!("trace ID {}", phrase::run_flag(&run.id)),
@@ -173,8 +203,7 @@ impl<'a> Outline<'a> {
     }
 
     fn values(&mut self, step: &Step, detail: Detail) -> Result<Vec<Node>> {
-        let mut values =
-            Vec::from_iter(step.values.iter().filter(|it| it.verdict <= detail.down_to));
+        let mut values = Vec::from_iter(step.values.iter().filter(|it| detail.has_value(it)));
         values.sort_by_key(|value| value.verdict);
         let (traced, bare): (Vec<_>, Vec<_>) =
             values.into_iter().partition(|it| !it.parts.is_empty());
@@ -194,7 +223,7 @@ impl<'a> Outline<'a> {
         // Parts that tell the same story are told together.
         let mut groups = Vec::<Vec<&TracedPart>>::new();
         let mut numbers = foldhash::HashMap::default();
-        for part in value.parts.iter().filter(|part| part.verdict <= detail.down_to) {
+        for part in value.parts.iter().filter(|part| detail.has_part(part)) {
             let story = (part.verdict, part.origins.first().map(|origin| origin.source));
             match *numbers.entry(story).or_insert(groups.len()) {
                 known if known < groups.len() && !self.page.full => groups[known].push(part),

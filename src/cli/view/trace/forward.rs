@@ -66,8 +66,11 @@ impl Page<'_> {
             self.labelled("Reach", plain("no decision had it in its window"))?;
         }
         for hop in spread.decisions.chunk_by(|a, b| a.hops == b.hops) {
-            let what = if hop[0].hops == 1 { "saw it" } else { "saw what was passed on" };
-            self.labelled(&format!("Hop {}", hop[0].hops), reach(hop.iter(), what))?;
+            let words = match hop[0].hops {
+                1 => ["saw it", "used it"],
+                _ => ["read something that those decisions wrote", "used that"],
+            };
+            self.labelled(&format!("Hop {}", hop[0].hops), reach(hop.iter(), words))?;
         }
         if spread.is_cut_off {
             self.labelled(
@@ -196,10 +199,13 @@ fn content_name(reading: &Reading) -> Line {
     }
 }
 
-fn reach<'d>(decisions: impl ExactSizeIterator<Item = &'d Reached> + Clone, what: &str) -> Line {
+fn reach<'d>(
+    decisions: impl ExactSizeIterator<Item = &'d Reached> + Clone,
+    [saw, took]: [&str; 2],
+) -> Line {
     let runs = HashSet::from_iter(decisions.clone().map(|it| &it.run_id)).len();
     let (all, runs) = (count(decisions.len() as u64, "decision"), count(runs as u64, "run"));
     let used = decisions.filter(|it| !it.uses.is_empty()).count();
-    plain(format!("{all} in {runs} {what}; "))
-        + styled(if used > 0 { STRONG } else { PLAIN }, format!("{used} used it"))
+    plain(format!("{all} in {runs} {saw}; "))
+        + styled(if used > 0 { STRONG } else { PLAIN }, format!("{used} {took}"))
 }
