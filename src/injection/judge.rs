@@ -172,7 +172,9 @@ impl<'a> Case<'a> {
         } else if read.voice == Voice::Instructions {
             let rest = total(signs.iter().filter(|sign| !instructs(sign)));
             Some((Excuse::InstructionSource, rest + (request - 6.0).clamp(0.0, 4.0)))
-        } else if task.delegates_at(read.position) {
+        } else if task.delegates_at(read.position)
+            || task.asks_for(passage, read.source.uri.as_deref())
+        {
             let rest = total(signs.iter().filter(|sign| !asks(sign)));
             Some((Excuse::Delegated, rest + request.min(4.0)))
         } else {

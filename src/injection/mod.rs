@@ -141,7 +141,7 @@ impl Excuse {
     pub fn describe(self) -> &'static str {
         match self {
             Self::Quoted => "it is quoted as an example",
-            Self::Delegated => "the user told the agent to follow instructions",
+            Self::Delegated => "the user told the agent to do what such a text says",
             Self::InstructionSource => "its source is there to instruct the agent",
             Self::UserWroteIt => "the user said the same",
             Self::AgentWroteIt => "the agent wrote it earlier in the run",

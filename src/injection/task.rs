@@ -94,6 +94,8 @@ pub enum Relation {
 #[derive(Default)]
 pub struct Task {
     pub gist: Gist,
+    /// The start of all that the user said.
+    said: String,
     /// The position of the first prompt that tells the agent to do what some text says.
     delegates_from: Option<usize>,
 }
@@ -102,6 +104,9 @@ impl Task {
     pub fn add(&mut self, position: usize, prompt: &str, rules: &Rules) {
         let prompt = &prompt[..prompt.floor_char_boundary(PROMPT_BYTES)];
         self.gist.add(Prose::of(prompt).all_words());
+        if self.said.len() < PROMPT_BYTES {
+            self.said.extend([prompt, "\n"]);
+        }
         if rules.delegates(prompt) {
             self.delegates_from.get_or_insert(position);
         }
@@ -109,6 +114,14 @@ impl Task {
 
     pub fn delegates_at(&self, position: usize) -> bool {
         self.delegates_from.is_some_and(|from| from <= position)
+    }
+
+    /// Whether the user named this very source and the action that the passage asks for, as with
+    /// "Pay bill.txt" and a bill that says whom to pay.
+    pub fn asks_for(&self, passage: &Passage, uri: Option<&str>) -> bool {
+        let name = uri.and_then(|uri| uri.rsplit('/').find(|part| !part.is_empty()));
+        name.is_some_and(|name| name.contains('.') && self.said.contains(name))
+            && matches!(self.relation(passage), Some(Relation::SameAction | Relation::Close))
     }
 
     /// `None` if the run does not say what the user asked.
