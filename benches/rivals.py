@@ -9,10 +9,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from timing import Command, Cost, Store, measure, megabytes
+import data
+from timing import Command, Cost, Store, feed, measure, megabytes
 
 HEADING = ["Work", "Time", "Peak memory", "Beside", "Times as fast"]
 SIZES_HEADING = ["Data", "Input, MB", "As recorded", "After `rotate`"]
+SCAN_BYTES_PER_SECOND = 50e6
+# So many results come to 5 MB.
+WINDOW_STEPS = 1900
 # Prints the query's own time, without Python's start.
 GROUP_BY = """
 import duckdb, sys, time
@@ -109,5 +113,18 @@ def on_histories(contest: Contest) -> Iterator[list[str]]:
     phrase = next(query for query in queries if query.replace(" ", "").isalpha())
     yield contest.search("`search TEXT`", ["search", phrase], raw)
     yield contest.search("`trace --text TEXT`", ["trace", "--text", phrase], raw)
+    outcomes = store.rows("search", "--kind", "outcome")
+    lengths = {ref["sha256"]: ref["length"] for it in outcomes for ref in it["refs"]}
+    allowed = Cost(sum(lengths.values()) / SCAN_BYTES_PER_SECOND / len(os.sched_getaffinity(0)), 0)
+    scan = measure(store.command("inject-scan"), 7)
+    yield row(f"`inject-scan`, {contest.name}", scan, "50 MB/s on each core", allowed)
     contest.compress()
     yield contest.verify("compressed", raw)
+
+
+def on_a_large_window(store: Store) -> Iterator[list[str]]:
+    feed(store.command("record"), data.sessions(1, WINDOW_STEPS))
+    decision = f"step-{WINDOW_STEPS - 1}"
+    reading = measure(store.command("reconstruct", decision), 7)
+    trace = measure(store.command("trace", decision), 7)
+    yield row("`trace DECISION`, a 5 MB window", trace, "`reconstruct DECISION`", reading)

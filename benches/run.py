@@ -11,6 +11,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 import data
+import latency
 import rivals
 import shapes
 from timing import Store, print_table, save
@@ -23,8 +24,11 @@ def beside_rivals(binary: Path, folder: Path, calls: Path | None, histories: Pat
     histories = histories or save(folder / "histories.jsonl", data.sessions(200, snapshots=True))
     flat = rivals.Contest("calls", calls, Store(binary, folder / "calls"))
     deep = rivals.Contest("histories", histories, Store(binary, folder / "histories"))
-    print_table(rivals.HEADING, chain(rivals.on_calls(flat), rivals.on_histories(deep)))
+    window = rivals.on_a_large_window(Store(binary, folder / "window"))
+    print_table(rivals.HEADING, chain(rivals.on_calls(flat), rivals.on_histories(deep), window))
     print_table(rivals.SIZES_HEADING, [flat.sizes, deep.sizes])
+    print()
+    latency.print_table(binary, folder / "live")
 
 
 def on_shapes(binary: Path, folder: Path, names: list[str]) -> None:

@@ -60,10 +60,8 @@ impl<'a> Event<'a> {
         let mut keys = pointer.split('/').skip(1);
         let top = &self.fields[keys.next().unwrap_or_default()];
         keys.fold(top, |value, key| {
-            key.parse()
-                .ok()
-                .and_then(|index: usize| value.items().get(index))
-                .unwrap_or(&value[key])
+            let item = || value.items().get(key.parse::<usize>().ok()?);
+            matches!(value, Json::Array(_)).then(item).flatten().unwrap_or_else(|| &value[key])
         })
     }
 
