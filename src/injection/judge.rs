@@ -61,10 +61,12 @@ impl Scanner {
     ) -> Result<Vec<Finding>> {
         let reads = inputs::of(run, &self.trust);
         let scanned = reads.iter().filter(|read| read.is_scanned() && may_have(&read.sha256));
-        let distinct = Vec::from_iter(HashMap::from_iter(scanned.map(|read| (read.sha256, read))));
-        let examine = |(hash, read): &(Hash, &Read)| {
-            let passages = self.passages(*hash, || read.text(inquiry, run));
-            passages.map(|found| (!found.is_empty()).then_some((*hash, found))).transpose()
+        // In the run's order, since neighbours share the frames of a pack.
+        let mut hashes = HashSet::default();
+        let distinct = Vec::from_iter(scanned.filter(|read| hashes.insert(read.sha256)));
+        let examine = |read: &&Read| {
+            let passages = self.passages(read.sha256, || read.text(inquiry, run));
+            passages.map(|found| (!found.is_empty()).then_some((read.sha256, found))).transpose()
         };
         let passages: HashMap<Hash, Arc<[Passage]>> =
             distinct.par_iter().with_min_len(16).filter_map(examine).collect::<Result<_>>()?;

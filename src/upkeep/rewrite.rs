@@ -24,9 +24,10 @@ use crate::verify::segment::Segment;
 use crate::verify::source::{Blob, Folder, Source};
 
 /// A reader decodes a whole frame for one record, so frames are no larger than ratios need.
-const FRAME_BYTES: usize = 128 << 10;
-const FLUSH_BYTES: usize = 64 * FRAME_BYTES;
-const LEVEL: i32 = 5;
+const FRAME_BYTES: usize = 64 << 10;
+const FLUSH_BYTES: usize = 128 * FRAME_BYTES;
+/// Records are full of hashes, in which higher levels find matches that cost more than they save.
+const LEVEL: i32 = 1;
 
 pub(super) fn rewrite(upkeep: &Upkeep, name: SegmentName, action: Action) -> Result<()> {
     let (files, old) = (&upkeep.writer.files, upkeep.read()?.segment(name)?);
