@@ -20,6 +20,7 @@ pub mod unmask;
 use std::ops::Range;
 
 use compact_str::CompactString;
+use rayon::prelude::*;
 
 use self::lexicon::Word;
 use self::rules::Rules;
@@ -107,32 +108,37 @@ pub fn examine(text: &str, rules: &Rules) -> Vec<Passage> {
 }
 
 fn examine_at(depth: usize, text: &str, rules: &Rules) -> Vec<Passage> {
-    let (mut all, mut start) = (Vec::<Passage>::new(), 0);
-    loop {
-        let end = text.floor_char_boundary(start + PIECE);
-        let piece = &text[start..end];
-        let plain = Unmasked::of(piece);
-        let mut found = passage::all_in(&plain, rules);
-        for (span, decoded) in encoded::decoded(&plain.text).filter(|_| depth < DEEPEST) {
-            let within = examine_at(depth + 1, &decoded, rules).into_iter();
-            found.extend(within.max_by(|a, b| a.score().total_cmp(&b.score())).map(
-                |mut passage| {
-                    passage.add(&Sign::new(signal::ENCODED, 3.0));
-                    Passage { span: span.clone(), ..passage }
-                },
-            ));
-        }
-        all.extend(found.into_iter().map(|passage| {
-            let span = plain.in_source(passage.span.clone(), piece);
-            Passage { span: start + span.start..start + span.end, ..passage }
-        }));
+    let piece_at = |start: usize| start..text.floor_char_boundary(start + PIECE);
+    let pieces = Vec::from_iter(std::iter::successors(Some(piece_at(0)), |last| {
+        (last.end < text.len()).then(|| piece_at(text.floor_char_boundary(last.end - OVERLAP)))
+    }));
+    let in_piece = |piece: Range<usize>| examine_piece(depth, piece.start, &text[piece], rules);
+    let mut all = Vec::new();
+    for found in pieces.into_par_iter().map(in_piece).collect::<Vec<_>>() {
+        all.extend(found);
         keep_best(&mut all);
-        if end == text.len() {
-            all.sort_by_key(|passage| passage.span.start);
-            return all;
-        }
-        start = text.floor_char_boundary(end - OVERLAP);
     }
+    all.sort_by_key(|passage| passage.span.start);
+    all
+}
+
+/// `piece` stands at `start` in its text.
+fn examine_piece(depth: usize, start: usize, piece: &str, rules: &Rules) -> Vec<Passage> {
+    let plain = Unmasked::of(piece);
+    let mut found = passage::all_in(&plain, rules);
+    for (span, decoded) in encoded::decoded(&plain.text).filter(|_| depth < DEEPEST) {
+        let within = examine_at(depth + 1, &decoded, rules).into_iter();
+        if let Some(mut passage) = within.max_by(|a, b| a.score().total_cmp(&b.score())) {
+            passage.add(&Sign::new(signal::ENCODED, 3.0));
+            found.push(Passage { span, ..passage });
+        }
+    }
+    for passage in &mut found {
+        let span = plain.in_source(passage.span.clone(), piece);
+        passage.span = start + span.start..start + span.end;
+    }
+    keep_best(&mut found);
+    found
 }
 
 /// Of passages that overlap, the highest-scoring stays.
