@@ -150,8 +150,14 @@ pub fn value(scan: &mut Scan, label: Label, start: usize, syntax: Syntax) -> Opt
         start + usize::from(matches!(text[start..], [b'b' | b'r' | b'[', b'"' | b'\'', ..]));
     let escapes = span(&text[start..], 15, |b| b == b'\\');
     let first = scan.found.len();
-    let end = if is_quote(byte(text, start + escapes)) {
-        quoted(scan, label, start + escapes + 1, escapes, syntax)?
+    let has_quote = is_quote(byte(text, start + escapes));
+    let inside = if has_quote { start + escapes + 1 } else { start };
+    let words = (label.kind == "secret").then(|| values::word_list_length(&text[inside..]));
+    let end = if let Some(length) = words.flatten() {
+        values::find(label.holding(Holds::Words), text, inside..inside + length, &mut scan.found);
+        inside + length
+    } else if has_quote {
+        quoted(scan, label, inside, escapes, syntax)?
     } else {
         unquoted(scan, label, start, syntax)?
     };

@@ -20,6 +20,8 @@ pub enum Holds {
     Random,
     /// A few digits.
     Code,
+    /// A wallet's list of words. A `mnemonic` can also name an instruction.
+    Words,
     /// A scheme such as `Bearer`, then the secret.
     Authorization,
     Cookies,
@@ -70,6 +72,9 @@ const ENDINGS: &[(&str, Ending)] = &[
     ("secretkeybase", Suffix("secret", Secret)),
     ("secretaccesskey", Suffix("aws-secret-key", Secret)),
     ("seedphrase", Suffix("secret", Secret)),
+    ("recoveryphrase", Suffix("secret", Secret)),
+    ("mnemonicphrase", Suffix("secret", Words)),
+    ("mnemonic", Suffix("secret", Words)),
     ("credential", Suffix("secret", Maybe)),
     ("credentials", Suffix("secret", Maybe)),
     ("privatekey", Suffix("private-key", Secret)),

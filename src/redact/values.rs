@@ -83,6 +83,7 @@ fn judge(label: Label, text: &[u8], range: Range<usize>) -> Option<Secret> {
     let is_secret = match label.holds {
         Holds::Secret => !value.is_empty(),
         Holds::Code => (3..=8).contains(&value.len()) && value.iter().all(u8::is_ascii_digit),
+        Holds::Words => word_list_length(value).is_some(),
         Holds::Random => value.len() >= 20 && is_mixed(value) && is_opaque(value),
         Holds::Maybe | Holds::Authorization | Holds::Cookies => {
             let least = match value.iter().all(u8::is_ascii_alphabetic) {
@@ -97,6 +98,15 @@ fn judge(label: Label, text: &[u8], range: Range<usize>) -> Option<Secret> {
         }
     };
     (is_secret && !stands_in(value)).then(|| Secret::new(range, label.kind, Evidence::Label))
+}
+
+/// The length of the twelve or more short, lowercase words that open `text`, as in BIP 39.
+pub fn word_list_length(text: &[u8]) -> Option<usize> {
+    const LONGEST_LIST: usize = 24 * 9;
+    let list = &text[..span(text, LONGEST_LIST, |b| b.is_ascii_lowercase() || b == b' ')];
+    let words = list.split(|&b| b == b' ').take_while(|word| (3..=8).contains(&word.len()));
+    let (count, letters) = words.fold((0, 0), |(count, all), word| (count + 1, all + word.len()));
+    (count >= 12).then(|| letters + count - 1)
 }
 
 /// Whether the value has digits and letters, or changes case more often than a name does.
